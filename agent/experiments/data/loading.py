@@ -1,0 +1,79 @@
+"""From a path to problems: choosing the reader, and naming the file in every error."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from pathlib import Path
+
+from demur.errors import InputError
+from demur.experiments.data import hub
+from demur.experiments.data.assembly import assemble, unify_names
+from demur.experiments.data.columns import Named, find_layout, listed
+from demur.experiments.data.delimited import read_delimited
+from demur.experiments.data.excel import read_excel
+from demur.experiments.data.json_files import read_json
+from demur.experiments.data.parquet import read_parquet
+from demur.experiments.data.problem import Problem
+from demur.experiments.data.rows import DataError, Row
+
+_READERS = {
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".json": read_json,
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".txt": read_delimited,
+    ".xlsx": read_excel,
+    ".xlsm": read_excel,
+    ".parquet": read_parquet,
+}
+
+
+def load_problems(
+    path: str | os.PathLike[str],
+    *,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    id_column: str | None = None,
+) -> list[Problem]:
+    """Read every problem in a JSONL, JSON, CSV, TSV, Excel or Parquet file, or in `hf:NAME`.
+
+    Columns with usual names are found; the arguments name others. Anything that cannot be read raises
+    `InputError`, with the file, the line and the remedy.
+    """
+    source = os.fspath(path)
+    named = Named(question_column, answer_column, id_column)
+    try:
+        rows = hub.read_hub(source) if source.startswith(hub.PREFIX) else _read_file(source, named)
+        if not rows:
+            raise DataError("there are no problems in it. Add a row with a question.")
+        layout = find_layout(unify_names(rows), named)
+        problems = assemble(rows, layout, named)
+    except DataError as error:
+        where = f"{source}, {error.place}" if error.place else source
+        raise InputError(f"{where}: {error}") from error.__cause__
+    if layout.answer is None and layout.unread:
+        warnings.warn(
+            f"{source}: no answer column was found, so nothing can be graded. If the answers are in one "
+            f"of {listed(layout.unread)}, name it with --answer-column.",
+            stacklevel=2,
+        )
+    return problems
+
+
+def _read_file(source: str, named: Named) -> list[Row]:
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises on "~$book.xlsx")
+    try:
+        if path.is_dir():
+            raise DataError(f"this is a folder. Name a file in it, or write hf:{source} for a data set.")
+        if path.stat().st_size == 0:
+            raise DataError("the file is empty. Add a row with a question.")
+        reader = _READERS.get(path.suffix.lower())
+        if reader is None:
+            raise DataError(f"this kind of file is not read. Save it as one of {', '.join(_READERS)}.")
+        return reader(path, named)
+    except FileNotFoundError as error:
+        raise DataError("there is no such file. Check the path.") from error
+    except OSError as error:
+        raise DataError(f"it cannot be read ({error.strerror}). Check the path and permissions.") from error
