@@ -22,14 +22,16 @@ _CALCULATOR_NOTE = re.compile(r"<<([^<>\n]{1,300})>>")
 _GROUPED = r"[1-9]\d{0,2}(?:(?:,|\{,\}|,\\!|\\,|[ ])\d{3}){1,9}(?!\d)"
 _DECIMAL = rf"(?:{_GROUPED}|\d{{1,60}})(?:\.\d{{1,60}})?|\.\d{{1,60}}"
 _TOKEN = re.compile(
-    rf"""(?P<skip>{_CALCULATOR_NOTE.pattern} | ^[ \t]{{0,8}}(?:[-*•+]|\d{{1,2}}[.)])[ \t](?![-+*/=x×])
+    rf"""(?P<skip>{_CALCULATOR_NOTE.pattern}
+        | ^[ \t]{{0,8}}(?:[-*•+]|\d{{1,2}}[.)])[ \t](?![-+*/=x×])
         | (?<![\d)\ ])\*\* | \*\*(?![\d(\ ]) | (?<=\ )\*\*(?!\ ) | (?<!\ )\*\*(?=\ ) | [ \t&`] | \\[,;!\ ]
         | \\(?:left|right|displaystyle|quad)\b )
     | (?P<unknown>\d{{61,}} | \d{{1,60}}(?:[:,]\d{{1,2}}(?!\d)|:\d+)+ | [<>!]= | ==+ | \b[ap]\.?m\b | \.\.\.+)
     | (?P<number>\d{{1,9}}[ ]\d{{1,3}}/\d{{1,9}} | \d{{1,9}}[ ]?\\[dt]?frac\{{\d{{1,9}}\}}\{{\d{{1,9}}\}}
         | {_DECIMAL})
     | (?P<equals>[=≈]|\\approx\b) | (?P<percent>\\?%|percent\b) | (?P<currency>\\?[$€£¥₹])
-    | (?P<operator>\*\*|[-+*/^×÷·⋅−–]|\\(?:times|cdot|div)(?![a-z])|(?:plus|minus|(?:divided|multiplied)[ ]by)\b)
+    | (?P<operator>\*\*|[-+*/^×÷·⋅−–]|\\(?:times|cdot|div)(?![a-z])
+        | (?:plus|minus|(?:divided|multiplied)[ ]by)\b)
     | (?P<fraction>\\[dt]?frac) | (?P<box>\\(?:boxed|mathbf)(?=\{{))
     | (?P<text>\\(?:text|mathrm)\{{[a-z /]{{0,60}}\}})
     | (?P<stop>\n|[.,;:](?![a-z\d])|\?|\\[][()\\]|\#{{4}}|=>|→) | (?P<open>[(\[{{]) | (?P<close>[)\]}}])
