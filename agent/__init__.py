@@ -1,0 +1,67 @@
+"""Demur: a reasoning agent that scores each step, goes back on doubtful ones, and can abstain.
+
+Names are imported on first use, so that `import demur` and `demur --help` stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from demur.errors import (
+    DeadlineError,
+    DemurError,
+    InputError,
+    LogWarning,
+    ModelError,
+    PolicyError,
+    StoppedError,
+)
+
+if TYPE_CHECKING:
+    from demur import answers
+    from demur.agent import Agent
+    from demur.events import Draft, Result
+    from demur.experiments.data import load_problems
+    from demur.log import load_trajectories
+    from demur.task import Task
+    from demur.trajectory import Decision, Step, Trajectory
+
+__all__ = [
+    "Agent",
+    "DeadlineError",
+    "Decision",
+    "DemurError",
+    "Draft",
+    "InputError",
+    "LogWarning",
+    "ModelError",
+    "PolicyError",
+    "Result",
+    "Step",
+    "StoppedError",
+    "Task",
+    "Trajectory",
+    "answers",
+    "load_problems",
+    "load_trajectories",
+]
+
+_HOMES = {
+    "Agent": "agent",
+    "Decision": "trajectory",
+    "Draft": "events",
+    "Result": "events",
+    "Step": "trajectory",
+    "Task": "task",
+    "Trajectory": "trajectory",
+    "load_problems": "experiments.data",
+    "load_trajectories": "log",
+}
+
+if not TYPE_CHECKING:  # a type checker should still reject a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name == "answers":
+            return import_module("demur.answers")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'demur' has no attribute {name!r}")
+        return getattr(import_module(f"demur.{_HOMES[name]}"), name)

@@ -1,0 +1,18 @@
+"""What is needed to write a policy: the actions, and the shape of a policy."""
+
+from demur.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect
+from demur.protocols import Policy
+from demur.trajectory import Trajectory
+
+__all__ = [
+    "ROOT",
+    "Abstain",
+    "Answer",
+    "Backtrack",
+    "Continue",
+    "Drop",
+    "Move",
+    "Policy",
+    "Reflect",
+    "Trajectory",
+]

@@ -1,0 +1,211 @@
+"""The library's front door."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import queue
+import warnings
+import weakref
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+from demur.backends import ModelOptions, open_backend
+from demur.controller import Controller
+from demur.conversation import Question, as_messages
+from demur.defaults import DEFAULT_MODEL
+from demur.errors import InputError, LogWarning
+from demur.events import Progress, Result
+from demur.log import LogWriter
+from demur.protocols import Backend, ModelInfo, Policy
+from demur.scorers import check_support
+from demur.settings import Effort, Plan
+from demur.task import Task
+from demur.trajectory import Trajectory
+from demur.validation import checking
+from demur.worker import Run, Worker
+
+
+class Agent:
+    """A model, a task and a policy. Safe to share between threads and event loops.
+
+    Problems that are in hand together share batches. A failure raises a `DemurError`; an abstention is a
+    result. docs/library.md lists the settings.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        *,
+        task: Task | str | os.PathLike[str] = "general",
+        policy: Policy | str = "self-correct",
+        scorers: Iterable[str] | None = None,
+        effort: Effort = "medium",
+        max_tokens: int | None = None,
+        max_branch_tokens: int | None = None,
+        seed: int = 0,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        thinking: bool | None = None,
+        thinking_budget: int | None = None,
+        log_dir: str | os.PathLike[str] | None = None,
+        log_text: bool = True,
+        device: str | None = None,
+        dtype: Any = None,
+        revision: str | None = None,
+        cache_bytes: int | None = None,
+        trust_remote_code: bool = False,
+        backend: str | Backend = "local",
+        preload: bool = True,
+    ) -> None:
+        self._make_plan = partial(
+            Plan.make,
+            task,
+            policy,
+            scorers if scorers is None or isinstance(scorers, str) else tuple(scorers),
+            max_tokens=max_tokens,
+            max_branch_tokens=max_branch_tokens,
+            seed=seed,
+            temperature=temperature,
+            top_p=top_p,
+            thinking=thinking,
+            thinking_budget=thinking_budget,
+        )
+        self._plans: dict[Effort | None, Plan] = {None: self._make_plan(effort=effort)}
+        self._log = None if log_dir is None else LogWriter(log_dir, text=log_text)
+        with checking("Bad setting"):
+            options = ModelOptions(
+                device=device,
+                dtype=dtype,
+                revision=revision,
+                cache_bytes=cache_bytes,
+                trust_remote_code=trust_remote_code,
+            )
+        self._backend = open_backend(model, backend, options)
+        check_support(self._plans[None].scorers, self._backend.info)
+        if preload:
+            self._backend.start()
+        self._worker = Worker(self._backend)
+        self._close = weakref.finalize(self, self._worker.close)
+
+    @classmethod
+    def from_transformers(cls, model: Any, tokenizer: Any, **settings: Any) -> Self:
+        """Use a model that the application holds. Its weights are shared, and it is left as it was found."""
+        from demur.backends.local import borrow
+
+        given = {name: settings.pop(name) for name in ModelOptions.model_fields if name in settings}
+        with checking("Bad setting"):
+            options = ModelOptions(**given)
+        return cls(backend=borrow(model, tokenizer, options), **settings)
+
+    @property
+    def info(self) -> ModelInfo:
+        """The model, its revision, and how it is being run."""
+        return self._backend.info
+
+    def solve(self, question: Question, *, timeout: float | None = None, effort: Effort | None = None) -> Result:
+        """Answer a question, or the last message of a conversation, or abstain."""
+        return self.solve_many([question], timeout=timeout, effort=effort)[0]
+
+    def solve_many(
+        self, questions: Iterable[Question], *, timeout: float | None = None, effort: Effort | None = None
+    ) -> list[Result]:
+        """Solve several problems in shared batches. The first failure is raised, and stops the rest."""
+        if isinstance(questions, str):
+            raise InputError("solve_many takes a list of questions. For one, call solve.")
+        calls = [self._call(question, timeout, effort) for question in questions]
+        with self._running(calls):
+            return [call.result() for call in calls]
+
+    async def asolve(
+        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+    ) -> Result:
+        """`solve` without blocking the event loop. Cancelling the task stops the work."""
+        call = self._call(question, timeout, effort)
+        self._worker.submit(call.run)
+        ended = asyncio.wrap_future(call.run.future)
+        ended.add_done_callback(asyncio.Future.exception)  # seen, even if this task is cancelled first
+        try:
+            await asyncio.wait([ended])
+        finally:
+            call.run.cancel()
+        return call.result()
+
+    def stream(
+        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+    ) -> Generator[Progress | Result, None, None]:
+        """Yield each `Draft`, `Step` and `Decision` as it happens, then the `Result`. Closing it stops the work."""
+        events: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
+        call = self._call(question, timeout, effort, events.put)
+        call.run.future.add_done_callback(lambda _: events.put(None))
+
+        def follow() -> Generator[Progress | Result, None, None]:
+            with self._running([call]):
+                while (event := events.get()) is not None:
+                    yield event
+                yield call.result()
+
+        return follow()
+
+    def close(self) -> None:
+        """Stop whatever is running, and free the model. Closing twice does no harm."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _call(
+        self,
+        question: Question,
+        timeout: float | None,
+        effort: Effort | None,
+        emit: Callable[[Progress], None] | None = None,
+    ) -> _Call:
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+            raise InputError(f"The timeout must be a number of seconds, not {timeout!r}.")
+        if effort not in self._plans:
+            self._plans[effort] = self._make_plan(effort=effort)
+        controller = Controller(self._plans[effort], self._backend, as_messages(question), emit)
+        return _Call(controller, timeout, self._log)
+
+    @contextmanager
+    def _running(self, calls: list[_Call]) -> Iterator[None]:
+        """However the block ends, the calls have ended and are logged when it is left."""
+        self._worker.submit(*(call.run for call in calls))
+        try:
+            yield
+        finally:
+            for call in calls:
+                call.run.cancel()
+            wait([call.run.future for call in calls])
+
+
+class _Call:
+    """A run that logs itself on the worker, and tells the caller if it could not."""
+
+    def __init__(self, controller: Controller, timeout: float | None, log: LogWriter | None) -> None:
+        self.log = log
+        self.unlogged: str | None = None
+        self.run = Run(controller, timeout, self._write)
+
+    def _write(self, t: Trajectory) -> None:
+        if self.log:
+            try:
+                self.log.write(t)
+            except OSError as error:
+                self.unlogged = (
+                    f"The trajectory was not logged: cannot write to {self.log.folder} ({error.strerror}). "
+                    "Choose a writable log folder."
+                )
+
+    def result(self) -> Result:
+        wait([self.run.future])
+        if self.unlogged:
+            warnings.warn(self.unlogged, LogWarning, stacklevel=3)
+        return Result.of(self.run.future.result())

@@ -1,0 +1,163 @@
+"""Attention for a ragged batch over the shared cache, plugged into transformers' attention interface.
+
+The tokens of all rows are laid end to end. Rows are put in groups, and a group attends, under a mask, to the
+union of its rows' slots, so a prefix that they share is read once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from torch.utils.checkpoint import checkpoint
+from transformers import AttentionInterface
+
+NAME = "demur"
+
+_READ_COST = 25  # reading a slot from memory costs about as much as this many queries attending to it
+
+
+@dataclass
+class Pool:
+    """The cache's tensors, allocated once. The last slot takes the writes of padding."""
+
+    keys: Tensor  # [layers, slots, heads, head width]
+    values: Tensor
+    hidden: Tensor  # [slots, width]: the last layer's output, so going back needs only the output head
+
+
+@dataclass
+class Group:
+    queries: slice
+    slots: slice | Tensor
+    visible: Tensor  # [queries, keys]
+    distance: Tensor  # [queries, keys]: how far back each key is
+    _masks: dict[tuple[int | None, int], Tensor] = field(default_factory=dict)
+
+    def mask(self, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
+        if (window, repeats) not in self._masks:
+            visible = self.visible if window is None else self.visible & (self.distance < window)
+            mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -math.inf)
+            self._masks[window, repeats] = mask.repeat(repeats, 1)
+        return self._masks[window, repeats]
+
+    def read(self, layer: Tensor) -> Tensor:
+        """[slots, heads, width] → [1, heads, keys, width]"""
+        rows = layer[self.slots] if isinstance(self.slots, slice) else layer.index_select(0, self.slots)
+        return rows.transpose(0, 1)[None]
+
+
+@dataclass
+class Batch:
+    pool: Pool
+    groups: list[Group]
+    writes: Tensor | None
+    """The slot of each token. None for a scoring pass, whose keys and values stay out of the cache."""
+
+
+current_batch: ContextVar[Batch] = ContextVar("current_batch")
+
+Row = tuple[Sequence[int], range]
+"""The slots that a row can see, and the positions of its tokens in this batch."""
+
+
+def make_groups(rows: Sequence[Row], depth: np.ndarray, device: torch.device, *, cached: bool) -> list[Group]:
+    """Merge neighbouring rows while that saves more reading than it adds masked arithmetic."""
+    overhead = 1500 if device.type == "cpu" else 2**24
+    runs: list[list[Row]] = []
+    union: set[int] = set()
+    queries = 0
+    for path, positions in rows:
+        shared = len(union.intersection(path))
+        wasted = queries * (len(path) - shared) + len(positions) * (len(union) - shared)
+        if not runs or wasted > shared * _READ_COST + overhead:
+            runs.append([])
+            union, queries = set(), 0
+        runs[-1].append((path, positions))
+        union.update(path)
+        queries += len(positions)
+    groups: list[Group] = []
+    for run in runs:
+        groups.append(_group(run, groups[-1].queries.stop if groups else 0, depth, device, cached))
+    return groups
+
+
+def _group(rows: list[Row], first: int, depth: np.ndarray, device: torch.device, cached: bool) -> Group:
+    paths = [np.array(path, dtype=np.int64) for path, _ in rows]
+    slots = np.unique(np.concatenate(paths))
+    reach: slice | Tensor
+    if len(slots) and slots[-1] - slots[0] < 1.5 * len(slots):  # close enough together to need no copy
+        reach = slice(int(slots[0]), int(slots[-1]) + 1)
+        slots = np.arange(reach.start, reach.stop)
+    else:
+        reach = torch.from_numpy(slots).to(device)
+    owns = np.zeros((len(rows), len(slots)), dtype=bool)
+    for row, path in enumerate(paths):
+        owns[row, np.searchsorted(slots, path)] = True
+    owner = np.repeat(np.arange(len(rows)), [len(positions) for _, positions in rows])
+    at = np.concatenate([np.arange(positions.start, positions.stop) for _, positions in rows])
+    visible, key_at = owns[owner], depth[slots]
+    if not cached:
+        visible, key_at = np.hstack([visible, owner[:, None] == owner]), np.concatenate([key_at, at])
+    distance = torch.from_numpy(at).to(device)[:, None] - torch.from_numpy(key_at).to(device)
+    mask = torch.from_numpy(visible).to(device) & (distance >= 0)
+    return Group(slice(first, first + len(at)), reach, mask, distance)
+
+
+def attend(
+    module: Any,
+    query: Tensor,  # [copies, heads, tokens, width]
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    softcap: float | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    batch = current_batch.get()
+    keys, values = batch.pool.keys[module.layer_idx], batch.pool.values[module.layer_idx]
+    # A mask does not hide a NaN, so one row's must not become a key that other rows are masked from.
+    key, value = _finite(key), _finite(value)
+    if batch.writes is not None:
+        keys.index_copy_(0, batch.writes, key[0].transpose(0, 1).to(keys.dtype))
+        values.index_copy_(0, batch.writes, value[0].transpose(0, 1).to(values.dtype))
+
+    def over(group: Group, q: Tensor, *own: Tensor) -> Tensor:
+        k, v = group.read(keys), group.read(values)
+        if own:
+            k, v = (torch.cat([c.expand(len(q), -1, -1, -1), o], 2) for c, o in zip((k, v), own, strict=True))
+        # Query heads that share a key head are folded into the query length, so keys are never repeated.
+        folded = q.reshape(len(q), k.shape[1], -1, q.shape[-1]).to(k.dtype)
+        mask = group.mask(sliding_window, q.shape[1] // k.shape[1], k.dtype)
+        return _weighted_values(folded, k, v, mask, scaling, softcap).reshape(q.shape).transpose(1, 2)
+
+    run: Callable[..., Tensor] = over
+    if query.requires_grad:  # reading the prefix again is cheaper than keeping every layer's copy of it
+        run = lambda *args: checkpoint(over, *args, use_reentrant=False, preserve_rng_state=False)  # noqa: E731
+    inputs = (query,) if batch.writes is not None else (query, key, value)
+    parts = [run(group, *(x[:, :, group.queries] for x in inputs)) for group in batch.groups]
+    return (parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)).float(), None
+
+
+def _finite(x: Tensor) -> Tensor:
+    return x.nan_to_num(0.0, 0.0, 0.0)
+
+
+def _weighted_values(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float | None, softcap: float | None
+) -> Tensor:
+    if softcap is None:
+        return scaled_dot_product_attention(q, k, v, attn_mask=mask, scale=scale)
+    scores = q @ k.mT * (scale or q.shape[-1] ** -0.5)
+    return (torch.tanh(scores / softcap) * softcap + mask).softmax(-1, dtype=torch.float32).to(v.dtype) @ v
+
+
+AttentionInterface.register(NAME, attend)

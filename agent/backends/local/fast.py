@@ -1,0 +1,154 @@
+"""The fast path: ragged batches over one shared cache, for architectures whose attention we can replace."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from demur.backends.local import attention
+from demur.backends.local.attention import Batch, Pool, Row, current_batch, make_groups
+from demur.backends.local.runner import StepWindow
+from demur.backends.local.slots import Slots
+from demur.backends.local.twin import Twin
+from demur.protocols import Probe
+
+ARCHITECTURES = frozenset(
+    {"gemma2", "gemma3_text", "gpt2", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}
+)
+"""Each is tested against transformers. In each, the logits are the output head's, soft-capped or not."""
+
+_MOST_SLOTS = 2**18
+
+
+def knows(twin: Twin) -> bool:
+    config = twin.model.config
+    rope = str(getattr(config, "rope_parameters", ""))
+    return (
+        config.model_type in ARCHITECTURES
+        and type(twin.model).__module__.startswith("transformers.models.")
+        and not twin.shared
+        and not getattr(config, "use_bidirectional_attention", False)
+        and "dynamic" not in rope  # these two change with the longest row of a batch
+        and "longrope" not in rope
+    )
+
+
+@dataclass(eq=False)
+class Place:
+    problem: str
+    path: list[int] = field(default_factory=list)
+
+
+class FastRunner:
+    name = "fast"
+    verifies_drafts = True
+
+    def __init__(self, twin: Twin, cache_bytes: int, context: int) -> None:
+        self.twin, self.device, config = twin, twin.setup.device, twin.config
+        config._attn_implementation = attention.NAME
+        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        layers, dtype = config.num_hidden_layers, twin.setup.dtype
+        per_token = (2 * layers * heads * width + config.hidden_size) * dtype.itemsize
+        self.max_rows = 64 if twin.setup.on_cpu else 256
+        self.window_tokens = 128 if twin.setup.on_cpu else 512
+        self.capacity: int = max(0, min(cache_bytes // per_token - 1, self.max_rows * context, _MOST_SLOTS))
+        keys, values = (self._zeros(layers, self.capacity + 1, heads, width) for _ in range(2))
+        self.pool = Pool(keys, values, self._zeros(self.capacity + 1, config.hidden_size))
+        self.slots = Slots(self.capacity)
+        self._planned: list[tuple[Row, Sequence[int]]] = []
+
+    def _zeros(self, *shape: int) -> Tensor:
+        dtype = self.twin.setup.dtype
+        if self.twin.setup.on_cpu:  # numpy's zeros take up memory only once they are written
+            return torch.from_numpy(np.zeros(shape, dtype=f"i{dtype.itemsize}")).view(dtype)
+        return torch.zeros(shape, dtype=dtype, device=self.device)
+
+    def open(self, problem: str) -> Place:
+        return Place(problem)
+
+    def fits(self, ids: Sequence[int], margin: int) -> bool:
+        return self.slots.missing(ids) + margin <= self.slots.idle
+
+    def crowded(self, coming: int) -> bool:
+        return self.slots.live + coming > 0.85 * self.capacity
+
+    def extend(self, cursor: Place, ids: Sequence[int], budget: int) -> range:
+        self.slots.follow(cursor.path, ids)
+        start = len(cursor.path)
+        tokens = ids[start : start + budget]
+        self.slots.grow(cursor.path, tokens)
+        positions = range(start, len(cursor.path))
+        if positions:
+            self._planned.append(((cursor.path, positions), tokens))
+        return positions
+
+    def forward(self, wanted: Sequence[tuple[Place, int]]) -> Tensor | None:
+        planned, self._planned = self._planned, []
+        if planned:
+            self._read([row for row, _ in planned], [token for _, tokens in planned for token in tokens])
+        if not wanted:
+            return None
+        slots = self._tensor([slot for cursor, count in wanted for slot in cursor.path[-count:]])
+        return self._head(self.pool.hidden[slots].float())
+
+    def cut(self, cursor: Place, length: int) -> None:
+        self.slots.retreat(cursor.path, length)
+
+    def close(self, cursor: Place) -> None:
+        self.slots.close(cursor.path, cursor.problem)
+
+    def release(self, problem: str) -> None:
+        self.slots.release(problem)
+
+    def reset(self) -> None:
+        self.slots, self._planned = Slots(self.capacity), []
+
+    def context(self, probe: Probe) -> Sequence[int]:
+        return probe.ids[: probe.start - 1]
+
+    def window(self, probes: Sequence[tuple[Place, Probe]]) -> StepWindow:
+        rows = [(cursor.path, range(probe.start - 1, len(probe.ids) - 1)) for cursor, probe in probes]
+        batch = Batch(self.pool, make_groups(rows, self.slots.depth, self.device, cached=False), None)
+        positions = self._tensor([position for _, at in rows for position in at])
+
+        def read(embeddings: Tensor) -> Tensor:
+            return self._head(self.body(batch, embeddings, positions))
+
+        keys = sum(group.visible.shape[1] for group in batch.groups)
+        copies = max(1, min(self.twin.setup.batch_tokens // len(positions), 4 * self.capacity // keys))
+        return StepWindow(self.twin, [p for _, p in probes], read, [len(at) for _, at in rows], copies)
+
+    def _read(self, rows: list[Row], tokens: list[int]) -> None:
+        writes = self._tensor([path[position] for path, at in rows for position in at])
+        positions = self._tensor([position for _, at in rows for position in at])
+        batch = Batch(self.pool, make_groups(rows, self.slots.depth, self.device, cached=True), writes)
+        self.store(batch, self._tensor(tokens), positions)
+
+    def store(self, batch: Batch, tokens: Tensor, positions: Tensor) -> None:
+        """Read tokens into the cache."""
+        assert batch.writes is not None
+        hidden = self.body(batch, self.twin.embed(tokens)[None], positions)[0]
+        self.pool.hidden.index_copy_(0, batch.writes, hidden.to(self.pool.hidden.dtype))
+
+    def body(self, batch: Batch, embeddings: Tensor, positions: Tensor) -> Tensor:
+        """[copies, tokens, width] → the same shape: every layer and the final norm."""
+        token = current_batch.set(batch)
+        try:
+            base: Any = self.twin.model.base_model
+            return base(inputs_embeds=embeddings, position_ids=positions[None], use_cache=False)[0]
+        finally:
+            current_batch.reset(token)
+
+    def _head(self, hidden: Tensor) -> Tensor:
+        logits = self.twin.model.get_output_embeddings()(hidden)
+        cap = getattr(self.twin.config, "final_logit_softcapping", None)
+        return torch.tanh(logits / cap) * cap if cap else logits
+
+    def _tensor(self, numbers: list[int]) -> Tensor:
+        return torch.tensor(numbers, dtype=torch.long, device=self.device)

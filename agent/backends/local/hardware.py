@@ -1,0 +1,95 @@
+"""Choosing the device, the precision, the kernel and the batch sizes that are fast on this machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from demur.backends.local.kernels import Blocked, HalfWeights, Int8, Kernel, cpu_has, works
+from demur.errors import InputError
+
+GB = 2**30
+CPU_CACHE_BYTES = 2 * GB
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: torch.device
+    precision: str
+    kernel: type[Kernel]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of the products' inputs, and of the cache."""
+        return torch.float32 if self.precision == "int8" else getattr(torch, self.precision)
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    @property
+    def batch_tokens(self) -> int:
+        """The most tokens read in one pass. Beyond it a CPU gains nothing and only answers later."""
+        return 256 if self.on_cpu else 2048
+
+    @property
+    def free_width(self) -> int:
+        """Up to about this many tokens, a pass takes as long as reading the weights does."""
+        if not self.on_cpu:
+            return 32
+        return 12 if cpu_has("avx512") else 6
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        if device.type == "meta":
+            raise RuntimeError("it holds no data")
+        return torch.empty(1, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0][:120]
+        raise InputError(f"The device {name!r} cannot be used here ({cause}). Try cpu, cuda or mps.") from None
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    return psutil.virtual_memory().available
+
+
+def pick_setup(device: torch.device, dtype: str, stored: torch.dtype, weights: int) -> Setup:
+    """For a model of `weights` parameters, saved as `stored`."""
+    precision = _fast_precision(device, stored) if dtype == "auto" else dtype
+    if precision == "int8":
+        if device.type != "cpu" or not works(Int8, torch.float32):
+            raise InputError("int8 needs an x86 CPU and torch's oneDNN kernels. Use another dtype.")
+        return Setup(device, precision, Int8)
+    arithmetic = getattr(torch, precision)
+    candidates: list[type[Kernel]] = []
+    if device.type == "cpu" and precision != "float16":
+        candidates = [HalfWeights, Blocked] if stored.itemsize < arithmetic.itemsize else [Blocked]
+    for kernel in candidates:
+        copy = weights * (arithmetic.itemsize if kernel is Blocked else kernel.packed_bytes)
+        if weights * stored.itemsize + copy < free_memory(device) and works(kernel, arithmetic):
+            return Setup(device, precision, kernel)
+    return Setup(device, precision, Kernel)
+
+
+def _fast_precision(device: torch.device, stored: torch.dtype) -> str:
+    if stored.itemsize > 2:
+        return "float32"
+    if device.type == "cpu":
+        return "bfloat16" if stored == torch.bfloat16 and cpu_has("avx512_bf16", "amx_tile") else "float32"
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return "float16"
+    return str(stored).removeprefix("torch.")
+
+
+def default_cache_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return free_memory(device) // 2
+    return min(CPU_CACHE_BYTES, free_memory(device) // 3)

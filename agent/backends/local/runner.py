@@ -1,0 +1,92 @@
+"""What the engine needs of a way to run the model. `fast` and `general` are the two ways."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from demur.backends.local.twin import Twin
+from demur.protocols import Probe
+
+Cursor = TypeVar("Cursor")
+
+
+class CacheFull(Exception):
+    """Every slot is in use by an open cursor."""
+
+
+class Runner(Protocol[Cursor]):
+    """A cursor is a place in the cache. Rolling back or forking is opening one at a shorter prefix."""
+
+    name: str
+    capacity: int | None
+    """The longest sequence that fits, where that is limited."""
+    max_rows: int
+    verifies_drafts: bool
+    window_tokens: int
+    """Probes are batched up to this many tokens."""
+
+    def open(self, problem: str) -> Cursor: ...
+
+    def fits(self, ids: Sequence[int], margin: int) -> bool:
+        """Whether these tokens and `margin` more have room beside the open cursors."""
+
+    def crowded(self, coming: int) -> bool:
+        """Whether the problems in hand, with `coming` more tokens, leave too little cache for another."""
+
+    def extend(self, cursor: Cursor, ids: Sequence[int], budget: int) -> range:
+        """Move the cursor towards the end of `ids`, planning at most `budget` tokens for the next `forward`.
+
+        Returns the positions planned. They start after whatever was cached, and stop where the cursor is.
+        """
+
+    def forward(self, wanted: Sequence[tuple[Cursor, int]]) -> Tensor | None:
+        """Read all that was planned. Returns the logits after the last n tokens of each wanted cursor."""
+
+    def cut(self, cursor: Cursor, length: int) -> None:
+        """Forget the draft tokens past `length`."""
+
+    def close(self, cursor: Cursor) -> None:
+        """Leave the cursor's tokens cached, until the room is needed."""
+
+    def release(self, problem: str) -> None: ...
+
+    def reset(self) -> None:
+        """Forget everything, open cursors included. After a failed pass the cache cannot be trusted."""
+
+    def context(self, probe: Probe) -> Sequence[int]:
+        """What a probe's cursor must have read before `window`."""
+
+    def window(self, probes: Sequence[tuple[Cursor, Probe]]) -> StepWindow: ...
+
+
+class StepWindow:
+    """The `Window` that perturbation scorers get. `read` maps embeddings to logits."""
+
+    def __init__(
+        self,
+        twin: Twin,
+        probes: Sequence[Probe],
+        read: Callable[[Tensor], Tensor],
+        costs: list[int],
+        copies: int,
+    ) -> None:
+        self.embeddings = twin.embed([token for p in probes for token in p.ids[p.start - 1 : -1]]).detach()
+        self.positions = [position for p in probes for position in range(p.start - 1, len(p.ids) - 1)]
+        self.scale = twin.embedding_scale
+        self.costs = costs
+        """Tokens that one pass reads, for each probe."""
+        self._targets = torch.tensor([t for p in probes for t in p.ids[p.start :]], device=twin.setup.device)
+        self._read, self._copies = read, copies
+
+    def log_probs(self, embeddings: Tensor) -> Tensor:
+        # The first copy goes alone: in low precision it is the reference for the others.
+        batches = [embeddings[:1], *embeddings[1:].split(self._copies)]
+        return torch.cat([self._chosen(self._read(batch)) for batch in batches if len(batch)])
+
+    def _chosen(self, logits: Tensor) -> Tensor:
+        targets = self._targets.expand(len(logits), -1)[..., None]
+        return logits.float().log_softmax(-1).gather(-1, targets)[..., 0]

@@ -1,0 +1,74 @@
+"""Between text and token ids."""
+
+from __future__ import annotations
+
+import copy
+import re
+import uuid
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import TemplateError
+
+from demur import prompts
+from demur.errors import InputError
+from demur.protocols import Ids, Prompt
+from demur.thinking import OPEN
+from demur.trajectory import Message
+
+
+class Text:
+    def __init__(self, tokenizer: Any, stop_ids: int | Sequence[int] | None, *, own: bool = False) -> None:
+        # Encoding resets a fast tokenizer's padding and truncation, which its owner may rely on.
+        self.tokenizer = tokenizer if own else copy.deepcopy(tokenizer)
+        stops = [tokenizer.eos_token_id, *([stop_ids] if isinstance(stop_ids, int) else stop_ids or ())]
+        self.stop_ids = frozenset(token for token in stops if token is not None)
+        self.plain = not tokenizer.chat_template
+        """With no chat template the model has no way to end its turn, so a blank line does."""
+        controls = [token for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
+        self._controls = re.compile(f"(?={'|'.join(map(re.escape, controls))})." if controls else "(?!)")
+        self._seam = uuid.uuid4().hex
+        self._anchor = self._tokenise("a")
+        self._anchor_length = len(self._decode(self._anchor))
+        self.piece = lru_cache(maxsize=2**14)(self._piece)
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        return self._tokenise(text if control else self._defuse(text))
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        safe = [{**message, "content": self._defuse(message["content"])} for message in messages]
+        if self.plain:
+            bos = self.tokenizer.bos_token_id
+            wants_bos = self.tokenizer.encode("a")[:1] == [bos] and self._anchor[:1] != (bos,)
+            ids = self._tokenise(prompts.render("plain", messages=safe))
+            return Prompt((bos, *ids) if wants_bos else ids)
+        rendered = self._render(safe, thinking)
+        return Prompt(self._tokenise(rendered), rendered.rstrip().endswith(OPEN))
+
+    def _render(self, messages: list[Message], thinking: bool | None) -> str:
+        switch = {} if thinking is None else {"enable_thinking": thinking}
+        try:
+            return self.tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **switch
+            )
+        except TemplateError as error:
+            if messages[0]["role"] != "system":
+                raise InputError(f"The model's chat template refuses this conversation: {error}") from None
+        system, first, *rest = messages  # some templates have no system role
+        return self._render([{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest], thinking)
+
+    def _defuse(self, text: str) -> str:
+        """Put a seam after the first character of anything that spells a control token."""
+        return self._controls.sub(lambda first: first[0] + self._seam, text)
+
+    def _tokenise(self, text: str) -> Ids:
+        parts = self.tokenizer(text.split(self._seam), add_special_tokens=False, verbose=False)["input_ids"]
+        return tuple(token for part in parts for token in part)
+
+    def _piece(self, ids: Ids) -> str:
+        """The text that these tokens add in mid-reply. Decoded alone, they could lose a leading space."""
+        return self._decode(self._anchor + ids)[self._anchor_length :]
+
+    def _decode(self, ids: Ids) -> str:
+        return self.tokenizer.decode(list(ids), skip_special_tokens=False, clean_up_tokenization_spaces=False)

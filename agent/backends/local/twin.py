@@ -1,0 +1,143 @@
+"""A model's twin: its own modules around the original's weights, so the original is never changed.
+
+In the twin, activations are float32 and only the matrix products run in a narrower type. That is what lets
+a perturbation far below bfloat16's resolution be measured on a bfloat16 model.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+from demur.backends.local.hardware import Setup
+from demur.backends.local.kernels import Kernel
+
+
+class _Product(torch.autograd.Function):
+    """A kernel's product, with a gradient for the input and none for the weight."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, kernel: Kernel) -> Tensor:
+        ctx.kernel = kernel
+        return kernel(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return ctx.kernel.transposed(grad), None
+
+
+class Projection(nn.Module):
+    """Stands in for a linear layer."""
+
+    def __init__(self, kernel: Kernel, bias: Tensor | None, *, flipped: bool) -> None:
+        super().__init__()
+        self.kernel, self.bias, self.flipped = kernel, bias, flipped
+        self.out_features, self.in_features = kernel.weight.shape
+        self.relative = False
+        self.reference: tuple[Tensor, Tensor] | None = None
+
+    @cached_property
+    def weight(self) -> Tensor:
+        """For the few architectures that reach past the layer."""
+        return self.kernel.weight.float().T if self.flipped else self.kernel.weight.float()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.reference is not None:
+            x0, y0 = self.reference
+            if x.shape == x0.shape or (len(x0) == 1 and x.shape[1:] == x0.shape[1:]):
+                return y0 + self._product(x - x0)  # rounds relative to the change, not to x
+        y = self._product(x) if self.bias is None else self._product(x) + self.bias
+        if self.relative:
+            self.reference = x.detach(), y.detach()
+        return y
+
+    def _product(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, self.in_features)
+        y = _Product.apply(rows, self.kernel) if rows.requires_grad else self.kernel(rows)
+        return y.view(*x.shape[:-1], self.out_features)
+
+
+class Twin:
+    def __init__(self, original: Any, setup: Setup) -> None:
+        self.setup = setup
+        self.shared = cannot_be_twinned(original)
+        self.model = original if self.shared else _rebuild(original, setup)
+        self.config = self.model.config.get_text_config(decoder=True)
+        self.projections = [module for module in self.model.modules() if isinstance(module, Projection)]
+
+    def pack(self) -> None:
+        kernels = sorted((layer.kernel for layer in self.projections), key=lambda k: -k.weight.numel())
+        threads = ThreadPoolExecutor(min(8, torch.get_num_threads()))
+        try:
+            list(threads.map(lambda kernel: kernel.pack(), kernels))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def embed(self, ids: Any) -> Tensor:
+        """What the first layer reads, any scaling inside the embedding included."""
+        return self.model.get_input_embeddings()(torch.as_tensor(ids, device=self.setup.device))
+
+    @cached_property
+    def embedding_scale(self) -> float:
+        rows = torch.arange(self.model.get_input_embeddings().weight.shape[0])
+        with torch.no_grad():
+            squares = [self.embed(part).float().square().mean(1) for part in rows.split(1024)]
+        return float(torch.cat(squares).mean().sqrt())
+
+    @contextmanager
+    def relative(self) -> Iterator[None]:
+        """In low precision, compute every pass after the first as the first plus a difference."""
+        layers = [] if self.setup.precision == "float32" else self.projections
+        for layer in layers:
+            layer.relative = True
+        try:
+            yield
+        finally:
+            for layer in layers:
+                layer.relative, layer.reference = False, None
+
+
+def cannot_be_twinned(model: Any) -> bool:
+    """Quantised by another library, or spread over devices: such a model runs as it is."""
+    spread = len({parameter.device for parameter in model.parameters()}) > 1
+    return spread or getattr(model, "hf_quantizer", None) is not None
+
+
+def _rebuild(original: Any, setup: Setup) -> Any:
+    """Copy the module tree. What `swaps` lists is put in place of its original, and is not copied."""
+    swaps: dict[int, Any] = {}
+    moved: dict[int, Tensor] = {}
+
+    def on_device(tensor: Tensor) -> Tensor:  # a tied weight moves once
+        if id(tensor) not in moved:
+            moved[id(tensor)] = tensor.detach().to(setup.device)
+        return moved[id(tensor)]
+
+    def widened(tensor: Tensor) -> Tensor:
+        return on_device(tensor).float() if tensor.is_floating_point() else on_device(tensor)
+
+    for module in original.modules():
+        if type(module) in (nn.Linear, Conv1D):
+            flipped = type(module) is Conv1D
+            weight = on_device(module.weight).T if flipped else on_device(module.weight)
+            bias = None if module.bias is None else widened(module.bias)
+            swaps[id(module)] = Projection(setup.kernel(weight, setup.dtype), bias, flipped=flipped)
+            continue
+        convert = on_device if type(module) is nn.Embedding else widened
+        for parameter in module.parameters(recurse=False):
+            swaps[id(parameter)] = nn.Parameter(convert(parameter), requires_grad=False)
+        for buffer in module.buffers(recurse=False):
+            swaps[id(buffer)] = widened(buffer).clone()
+    twin = copy.deepcopy(original, swaps).eval()
+    for module in twin.modules():
+        if type(module) is nn.Embedding:
+            module.register_forward_hook(lambda _module, _ids, rows: rows.float())
+    return twin

@@ -1,0 +1,185 @@
+"""One problem, from question to verdict.
+
+The controller does no I/O. It is a generator that yields a round's jobs and is sent their outcomes, in the
+same order, so nothing it decides depends on which finished first or on what else shared the batch.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from demur import moves, prompts
+from demur.actions import Abstain, Answer, Move, Verdict
+from demur.errors import DemurError, InputError, ModelError, PolicyError
+from demur.events import Progress
+from demur.growth import Grower
+from demur.plugins import describe
+from demur.protocols import Backend, Job, ModelInfo, Prompt
+from demur.scoring import score
+from demur.seeds import derive_seed
+from demur.settings import Plan
+from demur.thinking import spoken
+from demur.trajectory import Decision, Message, Step, Trajectory, last_attempt, written
+from demur.voting import tally
+
+
+class Controller:
+    def __init__(
+        self,
+        plan: Plan,
+        backend: Backend,
+        messages: list[Message],
+        emit: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self.plan, self.backend, self.emit = plan, backend, emit
+        info = backend.info
+        self.t = Trajectory(
+            model=info.model,
+            revision=info.revision,
+            settings={**plan.describe(), "backend": info.backend, "dtype": info.dtype},
+            messages=messages,
+            seed=derive_seed(plan.settings.seed, messages),
+            max_tokens=plan.settings.max_tokens,
+            expects_answer=plan.task.expects_answer,
+        )
+
+    def run(self) -> Generator[list[Job], list[Any], None]:
+        t = self.t
+        grower = Grower(t, self.plan, self.backend, self._read_prompt(), self.emit)
+        while not isinstance(choice := self._decide(), Answer | Abstain):
+            if not t.tokens_left:
+                return self._conclude(Abstain(self._leader(), reason="budget"))
+            buds = [bud for move in choice for bud in self._apply(move)]
+            steps = yield from grower.grow(buds)
+            yield from score(t, steps, self.plan, self._wanted)
+            for step in steps:
+                self._read_answer(step, grower)
+                self._report(step)
+            self._close_if_spent()
+            t.round += 1
+        return self._conclude(choice)
+
+    def _read_prompt(self) -> Prompt:
+        task, thinking = self.plan.task, self.plan.settings.thinking
+        prompt = self.backend.encode_chat(task.prompt(self.t.messages), False if task.labels else thinking)
+        check_room(len(prompt.ids), self.backend.info)
+        self.t.prompt_ids = list(prompt.ids)
+        self.t.usage.prompt_tokens = len(prompt.ids)
+        return prompt
+
+    def _decide(self) -> Sequence[Move] | Verdict:
+        with self._in_policy():
+            choice: object = self.plan.policy.decide(self.t)
+            if isinstance(choice, Answer | Abstain):
+                return choice
+            listed = list(choice) if isinstance(choice, Iterable) else [choice] if choice is not None else []
+        if not listed:
+            raise PolicyError(
+                f"The policy {self.plan.policy_name} chose nothing in round {self.t.round}. It must return "
+                "moves, an Answer or an Abstain; in round 0 that is usually [Continue(ROOT)]."
+            )
+        return listed
+
+    def _wanted(self, step: Step) -> bool:
+        wants = getattr(self.plan.policy, "wants", None)
+        with self._in_policy():
+            return wants is None or wants(self.t, step)
+
+    @contextmanager
+    def _in_policy(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            name = self.plan.policy_name
+            raise PolicyError(f"The policy {name} raised {describe(error)}. Correct the policy.") from error
+
+    def _apply(self, move: Move) -> list[moves.Bud]:
+        decision, buds = moves.apply(self.t, move)
+        self._record(decision)
+        return buds
+
+    def _read_answer(self, step: Step, grower: Grower) -> None:
+        """Give a finished step its answer, spelt as the first equivalent one was."""
+        if step.end != "stop":
+            return
+        if grower.thinking_after(step.id):
+            step.end = "empty"
+            return
+        t, task = self.t, self.plan.task
+        reply = spoken(written(last_attempt(t.path(step.id))).removeprefix(_reflection(t, step)))
+        try:
+            if (answer := task.answer_in(reply, t.question)) is not None:
+                known = dict.fromkeys(s.answer for s in t.steps if s.answer is not None)
+                step.answer = next((k for k in known if k == answer or task.same(k, answer)), answer)
+        except Exception as error:
+            raise DemurError(f"The task could not read an answer: {describe(error)}.") from error
+
+    def _close_if_spent(self) -> None:
+        if not self.t.tokens_left:
+            for tip in self.t.open:
+                tip.end = "budget"
+
+    def _leader(self) -> str | None:
+        return next((candidate.answer for candidate in tally(self.t.finished)), None)
+
+    def _conclude(self, verdict: Verdict) -> None:
+        t = self.t
+        if isinstance(verdict, Answer):
+            tip = moves.step_at(t, verdict.tip, verdict)
+            if tip.end is None:
+                raise PolicyError(f"{verdict}: that branch has not finished. Answer with one of t.finished.")
+            if tip.end == "stop":
+                return self._answer(tip, str(verdict.reason))
+            verdict = Abstain(self._leader(), reason="budget" if tip.end == "budget" else "no-answer")
+        endings = {step.end for step in t.steps}
+        if "nan" in endings and "stop" not in endings:
+            raise ModelError("The model's logits are not numbers (NaN). Check its weights, or use float32.")
+        if isinstance(verdict.best_guess, Step):
+            raise PolicyError("The policy gave Abstain a Step as its best guess. Pass the step's .answer.")
+        t.status, t.reason = "abstained", str(verdict.reason)
+        t.best_guess = None if verdict.best_guess is None else str(verdict.best_guess)
+        t.tip = next((s.id for s in t.finished if s.answer is not None and s.answer == t.best_guess), None)
+        t.text = prompts.render("abstain", reason=t.reason, best_guess=t.best_guess)
+        return self._record(Decision("abstain", t.tip, t.reason, t.tip, 1, t.round))
+
+    def _answer(self, tip: Step, reason: str) -> None:
+        t, path = self.t, self.t.path(tip.id)
+        for step in path:
+            step.kept = True
+        t.usage.kept_tokens = sum(len(step.token_ids) for step in path)
+        t.usage.discarded_tokens -= t.usage.kept_tokens
+        t.status, t.reason, t.tip = "answered", reason or None, tip.id
+        t.answer = t.best_guess = tip.answer
+        t.text = (tip.answer if self.plan.task.labels else None) or spoken(written(path))
+        self._record(Decision("answer", tip.id, reason, tip.id, 1, t.round))
+
+    def _record(self, decision: Decision) -> None:
+        self.t.decisions.append(decision)
+        self._report(decision)
+
+    def _report(self, event: Step | Decision) -> None:
+        if self.emit:
+            self.emit(copy.copy(event))
+
+
+def _reflection(t: Trajectory, tip: Step) -> str:
+    """The reflection that opens a branch's last attempt. It quotes the old work, so holds no new answer."""
+    first = last_attempt(t.path(tip.id))[0]
+    return first.preface if first.origin == "reflect" else ""
+
+
+def check_room(prompt_tokens: int, info: ModelInfo) -> None:
+    """Refuse a prompt that leaves no room for a reply."""
+    if prompt_tokens >= info.context:
+        raise InputError(
+            f"The prompt takes {prompt_tokens:,} tokens, which leaves no room in the model's context of "
+            f"{info.context:,}. Shorten it, or use a model with a longer context."
+        )
+    if info.cache_tokens is not None and prompt_tokens >= info.cache_tokens:
+        raise InputError(
+            f"The prompt takes {prompt_tokens:,} tokens, and the cache holds {info.cache_tokens:,}. Shorten "
+            "it, or raise the cache's cap (--cache-gb, or cache_bytes in Python)."
+        )

@@ -1,0 +1,41 @@
+"""What a solve reports: events while it runs, and the result at its end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from demur.trajectory import Decision, Step, Trajectory, Usage
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The text so far of a step that is being written. It replaces the branch's earlier draft."""
+
+    branch: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """An answer or an abstention. Failures are raised, never returned."""
+
+    status: Literal["answered", "abstained"]
+    answer: str | None
+    """The short final answer; None when abstained, or when the reply has none."""
+    best_guess: str | None
+    text: str
+    """What is said to the user: the kept reasoning, or the abstention in words."""
+    reason: str | None
+    confidence: float | None
+    certificate: dict[str, Any] | None
+    usage: Usage
+    trajectory: Trajectory = field(repr=False)
+
+    @classmethod
+    def of(cls, t: Trajectory) -> Result:
+        assert t.status in ("answered", "abstained")
+        return cls(t.status, t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate, t.usage, t)
+
+
+Progress = Draft | Step | Decision

@@ -1,0 +1,181 @@
+"""Turning the steps that a policy asked for into steps of the tree, within the budget."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from demur import prompts
+from demur.actions import ROOT
+from demur.events import Draft, Progress
+from demur.moves import Bud
+from demur.protocols import Backend, Decode, Decoded, Ids, Job, Prompt, TokenScorer
+from demur.seeds import derive_seed
+from demur.settings import Plan
+from demur.step_rule import LONGEST, Span
+from demur.thinking import still_thinking
+from demur.trajectory import Step, Trajectory, written
+
+ATTEMPTS = 6
+"""Draws at an alternative before concluding that there is none."""
+
+
+def context_ids(t: Trajectory, tip: int | None) -> Ids:
+    """The tokens that the model reads to go on after `tip`: an end-of-reply token is left out."""
+    ids = list(t.prompt_ids)
+    for step in t.path(tip):
+        closed = step.end in ("stop", "empty") and step.tokens[-1:] == [""]
+        ids += step.preface_ids + (step.token_ids[:-1] if closed else step.token_ids)
+    return tuple(ids)
+
+
+@dataclass
+class _Draw:
+    """A bud on its way: the step to fill in, and the request for it."""
+
+    step: Step
+    job: Decode
+    room: int
+    rejected: list[Step]
+    attempts: int = 0
+
+
+class Grower:
+    """Draws the steps of one trajectory."""
+
+    def __init__(
+        self,
+        t: Trajectory,
+        plan: Plan,
+        backend: Backend,
+        prompt: Prompt,
+        emit: Callable[[Progress], None] | None,
+    ) -> None:
+        self.t, self.settings, self.backend, self.prompt, self.emit = t, plan.settings, backend, prompt, emit
+        self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, TokenScorer))
+        spellings = {s: None for label in plan.task.labels for s in (label, label[0].upper() + label[1:])}
+        self.options = tuple(backend.encode(spelling) for spelling in spellings)
+        self.context = min(backend.info.context, backend.info.cache_tokens or backend.info.context)
+        self.draws: Counter[tuple[int | None, float]] = Counter()
+        self.branches = 0
+
+    def grow(self, buds: list[Bud]) -> Generator[list[Job], list[Any], list[Step]]:
+        """Draw every bud that the budget allows. Near its end they go in waves, so it is never overdrawn."""
+        t, first = self.t, len(self.t.steps)
+        tips = {tip.id for tip in t.open}
+        waiting = deque(self._prepare(bud, tips) for bud in buds)
+        while waiting and t.tokens_left:
+            wave = self._next_wave(waiting)
+            for draw, decoded in zip(wave, (yield [draw.job for draw in wave]), strict=True):
+                t.usage.discarded_tokens += len(decoded.token_ids)  # until the verdict says what is kept
+                t.usage.reprefilled_tokens += decoded.reprefilled
+                if not self._repeats(draw, decoded):
+                    self._attach(draw, decoded)
+                elif draw.attempts < ATTEMPTS:
+                    waiting.append(draw)
+        return t.steps[first:]
+
+    def thinking_after(self, tip: int | None) -> bool:
+        return still_thinking(written(self.t.path(tip)), self.prompt.thinking)
+
+    def _prepare(self, bud: Bud, tips: set[int]) -> _Draw:
+        t, settings = self.t, self.settings
+        temperature = float(settings.temperature if bud.temperature is None else bud.temperature)
+        step = Step(-1, bud.parent, round=t.round, origin=bud.origin, temperature=temperature)
+        if bud.parent in tips and bud.origin == "continue":
+            tips.remove(bud.parent)
+            step.branch = t.steps[bud.parent].branch
+        else:
+            step.branch, self.branches = self.branches, self.branches + 1
+        thought, said = self._spent(bud.parent)
+        self._write_preface(step, bud, thought)
+        context = context_ids(t, bud.parent)
+        prefix = context + tuple(step.preface_ids)
+        thinking = self.thinking_after(bud.parent) and not step.forced
+        allowance = settings.max_branch_tokens - (0 if thinking or bud.origin == "reflect" else said)
+        room = max(0, min(LONGEST + 1 if thinking else allowance, self.context - len(prefix)))
+        job = Decode(
+            problem=t.id,
+            prefix=prefix,
+            limit=min(room, LONGEST),
+            seen=len(context) if t.steps else 0,
+            temperature=temperature,
+            top_p=settings.top_p,
+            thinking=thinking,
+            previous=None if step.preface else self._span(bud.parent),
+            options=self.options,
+            scorers=self.scorers,
+            on_text=(lambda text: emit(Draft(step.branch, text))) if (emit := self.emit) else None,
+        )
+        return _Draw(step, job, room, bud.rejected)
+
+    def _spent(self, tip: int | None) -> tuple[int, int]:
+        """A branch's tokens inside thinking, and outside it since its last reflection."""
+        thought, said, thinking = 0, 0, self.prompt.thinking
+        for step in self.t.path(tip):
+            said = 0 if step.origin == "reflect" else said
+            began, thinking = thinking and not step.forced, still_thinking(written([step]), thinking)
+            if began or thinking:
+                thought += len(step.token_ids)
+            else:
+                said += len(step.token_ids)
+        return thought, said
+
+    def _write_preface(self, step: Step, bud: Bud, thought: int) -> None:
+        if bud.origin == "reflect":
+            step.preface = prompts.render("reflect", step=bud.doubted.text.strip() if bud.doubted else None)
+            step.preface_ids = list(self.backend.encode(step.preface))
+        if thought >= self.settings.thinking_budget and self.thinking_after(bud.parent):
+            closing = prompts.render("stop_thinking")
+            step.preface, step.forced = step.preface + closing, True
+            step.preface_ids += self.backend.encode(closing, control=True)
+
+    def _span(self, tip: int | None) -> Span | None:
+        if tip is ROOT:
+            return None
+        step = self.t.steps[tip]
+        return Span(step.text, len(step.token_ids), self.thinking_after(step.parent) and not step.forced)
+
+    def _next_wave(self, waiting: deque[_Draw]) -> list[_Draw]:
+        """Take draws while each can have its whole limit; the first always goes, with what is left."""
+        wave: list[_Draw] = []
+        left = self.t.tokens_left
+        while waiting and (not wave or waiting[0].job.limit <= left):
+            draw = waiting.popleft()
+            draw.step.seed = self._seed(draw.step)
+            draw.job = replace(draw.job, seed=draw.step.seed, limit=min(draw.job.limit, left))
+            draw.attempts += 1
+            left -= draw.job.limit
+            wave.append(draw)
+        return wave
+
+    def _seed(self, step: Step) -> int:
+        """The k-th draw from a point of the tree has the same seed under every policy."""
+        lineage = self.t.seed if step.parent is ROOT else self.t.steps[step.parent].seed
+        self.draws[step.parent, step.temperature] += 1
+        return derive_seed(lineage, step.temperature, self.draws[step.parent, step.temperature])
+
+    def _repeats(self, draw: _Draw, decoded: Decoded) -> bool:
+        """Whether the draw says what was rejected. If so, the next try must part from it where it was unsure."""
+        words = "".join(decoded.tokens).split()
+        if not decoded.token_ids or all(words != rejected.text.split() for rejected in draw.rejected):
+            return False
+        doubt = decoded.signals.get("entropy") or decoded.signals.get("nll") or [0.0]
+        places = [i for i, token in enumerate(decoded.tokens[: len(doubt)]) if token.strip()]
+        place = 0 if self.options else max(places, key=doubt.__getitem__, default=0)
+        draw.job = replace(draw.job, banned=(*draw.job.banned, tuple(decoded.token_ids[: place + 1])))
+        return True
+
+    def _attach(self, draw: _Draw, decoded: Decoded) -> None:
+        t, step = self.t, draw.step
+        step.id, step.text, step.end = len(t.steps), "".join(decoded.tokens), decoded.end
+        step.token_ids, step.tokens = list(decoded.token_ids), list(decoded.tokens)
+        step.token_signals = dict(decoded.signals)
+        if step.end == "budget" and len(step.token_ids) == LONGEST < draw.room:
+            step.end = None  # only the step is at its cap; the branch goes on
+        if step.end == "stop" and not step.text.strip() and (step.parent is ROOT or step.preface):
+            step.end = "empty"
+        t.usage.prompt_tokens += len(step.preface_ids)
+        t.steps.append(step)

@@ -1,0 +1,39 @@
+"""Loading a user's own class or object from `file.py:Name`."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from demur.errors import InputError
+from demur.seeds import derive_seed
+
+
+def load_object(path: Path, name: str) -> Any:
+    """Run the file as a module of its own, and return what it calls `name`."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    module_name = f"_demur_plugin_{derive_seed(str(path.resolve()))}"
+    spec = importlib.util.spec_from_file_location(module_name, path)
+    assert spec is not None
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        # Compiled here, since cached bytecode can miss an edit made within the same second.
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} failed to load: {describe(error, path)}. Correct the file.") from error
+    if not hasattr(module, name):
+        defined = [k for k, v in vars(module).items() if getattr(v, "__module__", None) == module_name]
+        raise InputError(f"{path} defines no {name!r}. It defines: {', '.join(defined) or 'nothing'}.")
+    return getattr(module, name)
+
+
+def describe(error: BaseException, path: Path | None = None) -> str:
+    """An error in a user's code, with the line that raised it (in `path`, if that is given)."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frames_of_interest = [frame for frame in frames if path is None or frame.filename == str(path)]
+    where = "".join(f" ({Path(f.filename).name}, line {f.lineno})" for f in frames_of_interest[-1:])
+    return f"{type(error).__name__}: {error}{where}"

@@ -1,0 +1,194 @@
+"""The seams between the controller and its three kinds of part: policies, scorers and backends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from demur.actions import Move, Verdict
+from demur.step_rule import Span
+from demur.trajectory import Ending, Message, Step, Trajectory
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Need = Literal["text", "logits", "embeddings", "gradients"]
+Ids = tuple[int, ...]
+
+
+class Policy(Protocol):
+    """A pure function of the trajectory.
+
+    It may also define `wants(t, step) -> bool`, which is asked once a step has its cheap signals: the
+    signals that cost model passes are computed only where it is true.
+    """
+
+    @property
+    def signals(self) -> frozenset[str]: ...
+
+    def decide(self, t: Trajectory) -> Sequence[Move] | Verdict: ...
+
+
+class Window(Protocol):
+    """Steps laid end to end, to be read again from changed embeddings, each after its own prefix."""
+
+    embeddings: Tensor
+    """[tokens, width]: for each of the steps' tokens, the embedding of the token before it."""
+    positions: list[int]
+    """Where each of those embeddings stands in its sequence."""
+    scale: float
+    """The root mean square of the model's embeddings."""
+
+    def log_probs(self, embeddings: Tensor) -> Tensor:
+        """[copies, tokens, width] → [copies, tokens]: the log-probability of each of the steps' tokens."""
+
+
+@dataclass(frozen=True)
+class TokenScorer:
+    """A number per token from the raw distribution: (log-probs [n, vocabulary], chosen ids [n]) → [n]."""
+
+    name: str
+    compute: Callable[[Tensor, Tensor], Tensor]
+    riskier: Literal["higher", "lower"] = "higher"
+    needs: Need = "logits"
+
+
+@dataclass(frozen=True)
+class PassScorer:
+    """A number per token that costs `passes` more readings of the step."""
+
+    name: str
+    compute: Callable[[Window], Tensor]
+    passes: int
+    needs: Need
+    riskier: Literal["higher", "lower"] = "higher"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a path scorer found."""
+
+    values: dict[str, float]
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class PathScorer:
+    """Numbers for a branch's last step, from the text and token signals of the branch so far."""
+
+    name: str
+    compute: Callable[[list[Step]], Reading]
+    requires: tuple[str, ...] = ()
+    riskier: Literal["higher", "lower"] = "higher"
+    needs: Need = "text"
+
+
+Scorer = TokenScorer | PassScorer | PathScorer
+
+
+@dataclass(frozen=True, eq=False)
+class Decode:
+    """A request for one step after `prefix`."""
+
+    problem: str
+    prefix: Ids
+    limit: int
+    seen: int = 0
+    """How much of the prefix the model has read for this problem; reading that again is a re-prefill."""
+    seed: int = 0
+    temperature: float = 0.0
+    top_p: float = 1.0
+    thinking: bool = False
+    previous: Span | None = None
+    """The step before, whose boundary the first token must keep."""
+    banned: tuple[Ids, ...] = ()
+    """Openings that the step may not have."""
+    options: tuple[Ids, ...] = ()
+    """If any, the reply is one of these and nothing else."""
+    scorers: tuple[TokenScorer, ...] = ()
+    on_text: Callable[[str], None] | None = None
+
+
+@dataclass
+class Decoded:
+    """One step. `end` is "budget" when it reached the request's limit."""
+
+    token_ids: list[int] = field(default_factory=list)
+    tokens: list[str] = field(default_factory=list)
+    signals: dict[str, list[float]] = field(default_factory=dict)
+    end: Ending | None = None
+    reprefilled: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A request to score `ids[start:]` with further passes."""
+
+    problem: str
+    ids: Ids
+    start: int
+    scorer: PassScorer
+
+
+@dataclass
+class Probed:
+    values: list[float]
+    cost: int
+    """Tokens read, over all passes."""
+    reprefilled: int = 0
+
+
+Job = Decode | Probe
+Outcome = Decoded | Probed
+
+
+@dataclass(frozen=True)
+class Prompt:
+    ids: Ids
+    thinking: bool = False
+    """The chat template left a thought open."""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a backend runs, and what it can give to scorers."""
+
+    model: str
+    revision: str | None
+    backend: str
+    dtype: str
+    context: int
+    provides: frozenset[Need]
+    cache_tokens: int | None = None
+    """The longest sequence that the cache can hold, where that is a limit."""
+    engine: str = ""
+    """The path, kernel and device, in words."""
+
+
+class Backend(Protocol):
+    """Turns jobs into outcomes. Only the worker thread calls it once it has started."""
+
+    info: ModelInfo
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        """Apply the chat template. Control tokens inside the messages stay text."""
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        """Tokenise text to put inside a reply; with `control`, control tokens in it are real."""
+
+    def start(self) -> None:
+        """Do the slow part of loading, if it has not been done."""
+
+    def has_room(self) -> bool:
+        """Whether another problem should begin now."""
+
+    def submit(self, job: Job) -> None: ...
+
+    def advance(self) -> list[tuple[Job, Outcome | Exception]]:
+        """Do one batch of work, and return the jobs that it completed."""
+
+    def release(self, problem: str) -> int:
+        """Cancel a problem's jobs and let go of its cache. Returns the tokens that those jobs had drawn."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,57 @@
+"""What the built-in policies share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from pydantic import ConfigDict
+
+from demur.actions import Abstain, Answer, Continue, Verdict
+from demur.trajectory import Step, Trajectory
+from demur.voting import lead, tally
+
+STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def carry_on(t: Trajectory, temperature: float | None = None) -> list[Continue]:
+    return [Continue(tip.id, temperature=temperature) for tip in t.open]
+
+
+def vote(
+    t: Trajectory, tips: Sequence[Step] | None = None, weight: Callable[[Step], float] = lambda tip: 1.0
+) -> Verdict:
+    """The leading answer. A tie is no confident pick."""
+    candidates = tally(t.finished if tips is None else tips, weight)
+    if not candidates:
+        return without_answer(t)
+    if len(candidates) > 1 and lead(candidates) < 1e-9:
+        return Abstain(candidates[0].answer, reason="disagreement")
+    return Answer(max(candidates[0].tips, key=weight).id, reason="vote")
+
+
+def without_answer(t: Trajectory) -> Verdict:
+    """No branch has an answer: give a whole reply as it is, unless the task needed one."""
+    replies = [tip for tip in t.finished if tip.end == "stop"]
+    if replies and not t.expects_answer:
+        return Answer(replies[0].id, reason="reply")
+    cut_off = not t.tokens_left or any(tip.end == "budget" for tip in t.finished)
+    return Abstain(reason="budget" if cut_off and not replies else "no-answer")
+
+
+def series(t: Trajectory, tip: Step, signal: str) -> list[float]:
+    """A signal along a branch: per token if it has such values, else per step."""
+    path = t.path(tip.id)
+    values = [value for step in path for value in step.token_signals.get(signal, ())]
+    return values or [step.signals[signal] for step in path if signal in step.signals]
+
+
+def doubt(t: Trajectory, tip: Step, signal: str) -> float:
+    """A branch's mean of a signal, turned so that higher is riskier. Missing or NaN is the riskiest."""
+    values = series(t, tip, signal)
+    if not values or tip.end == "nan" or any(value != value for value in values):
+        return float("inf")
+    return -fmean(values) if signal in LOWER_IS_RISKIER else fmean(values)
+
+
+LOWER_IS_RISKIER = frozenset({"margin", "self-certainty", "top-confidence"})

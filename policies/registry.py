@@ -1,0 +1,93 @@
+"""Finding a policy by name, or in a user's file, and giving it its parameters."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from demur.errors import InputError
+from demur.plugins import describe, load_object
+from demur.protocols import Policy
+from demur.validation import complaints
+
+BUILT_IN = {
+    "self-correct": "SelfCorrect",
+    "greedy": "Greedy",
+    "majority": "Majority",
+    "adaptive-majority": "AdaptiveMajority",
+    "best-of-n": "BestOfN",
+    "beam": "Beam",
+    "deepconf": "DeepConf",
+    "early-stop": "EarlyStop",
+    "always-reflect": "AlwaysReflect",
+    "random-backtrack": "RandomBacktrack",
+}
+
+_IN_FILE = re.compile(r"(?P<path>.+?\.py)(?::(?P<name>\w*))?(?::(?P<parameters>.*))?")
+
+
+def policy_name(policy: Policy | str) -> str:
+    return policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
+
+
+def policy_file(spec: str) -> Path | None:
+    """The file that `file.py:Name` names."""
+    match = _IN_FILE.fullmatch(spec)
+    return Path(match["path"]) if match else None
+
+
+def load_policy(policy: Policy | str, effort: str) -> Policy:
+    """From `name`, `file.py:Name` (either with `:key=value,…` after it), a class or an instance."""
+    found, parameters = _find(policy) if isinstance(policy, str) else (policy, {})
+    name = policy_name(policy)
+    if inspect.isclass(found):
+        found = _construct(found, name, parameters, effort)
+    elif parameters:
+        raise InputError(f"The policy {name} is not a class, so it takes no parameters.")
+    if not callable(getattr(found, "decide", None)):
+        raise InputError(f"{name} is not a policy. Give it a method decide(self, t).")
+    if not isinstance(getattr(found, "signals", ()), set | frozenset | list | tuple):
+        raise InputError(f"The signals of the policy {name} must be a set of names, such as {{'entropy'}}.")
+    return found
+
+
+def _find(spec: str) -> tuple[Any, dict[str, Any]]:
+    if match := _IN_FILE.fullmatch(spec):
+        if not match["name"]:
+            raise InputError(f"Say which policy of the file to use: {match['path']}:Name.")
+        return load_object(Path(match["path"]), match["name"]), _parameters(match["parameters"] or "")
+    name, _, parameters = spec.partition(":")
+    if name not in BUILT_IN:
+        raise InputError(f"Unknown policy {name!r}. Choose from {', '.join(BUILT_IN)}, or give file.py:Name.")
+    module = import_module(f"demur.policies.{name.replace('-', '_')}")
+    return getattr(module, BUILT_IN[name]), _parameters(parameters)
+
+
+def _parameters(text: str) -> dict[str, Any]:
+    parameters = {}
+    for item in filter(str.strip, re.split("[,:]", text)):
+        key, equals, value = map(str.strip, item.partition("="))
+        if not equals:
+            raise InputError(f"Cannot read the policy parameter {item!r}. Write key=value, as in majority:n=4.")
+        try:
+            parameters[key] = json.loads(value)
+        except ValueError:
+            parameters[key] = value
+    return parameters
+
+
+def _construct(cls: type, name: str, parameters: dict[str, Any], effort: str) -> Any:
+    accepted = inspect.signature(cls).parameters
+    takes = f"Its parameters: {', '.join(accepted) or 'none'}."
+    try:
+        return cls(**({"effort": effort} if "effort" in accepted else {}) | parameters)
+    except ValidationError as error:
+        raise InputError(f"The policy {name}: {complaints(error)}. {takes}") from None
+    except Exception as error:
+        raise InputError(f"The policy {name} could not be made: {describe(error)}. {takes}") from error

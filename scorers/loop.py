@@ -1,0 +1,34 @@
+"""1 when the model is repeating itself, else 0.
+
+A step loops if it repeats the step just before it, says the same as two earlier steps, or holds one phrase
+four times running. Saying a thing twice, some way apart, is ordinary: a conclusion restates a result.
+"""
+
+from __future__ import annotations
+
+import re
+
+from demur.protocols import PathScorer, Reading
+from demur.trajectory import Step, last_attempt
+
+_NUMBERING = re.compile(r"^\s*(?:step\s*)?\d+[.):]\s", re.MULTILINE)
+_REPEATED = re.compile(r"(.{2,80}?)\1{3,}", re.DOTALL)
+_SHORTEST_RUN = 40  # characters; "ha ha ha ha" is no loop
+
+
+def _gist(text: str) -> str:
+    return " ".join(_NUMBERING.sub("", text.casefold()).split())
+
+
+def _stutters(gist: str) -> bool:
+    runs = _REPEATED.finditer(gist + " ")
+    return any(len(run[0]) >= _SHORTEST_RUN and any(map(str.isalpha, run[1])) for run in runs)
+
+
+def loop(path: list[Step]) -> Reading:
+    *earlier, gist = (_gist(step.text) for step in last_attempt(path))
+    looping = bool(gist) and (earlier[-1:] == [gist] or earlier.count(gist) >= 2 or _stutters(gist))
+    return Reading({"loop": float(looping)}, "it repeats itself" if looping else None)
+
+
+SCORER = PathScorer("loop", loop)
