@@ -59,7 +59,7 @@ class Agent:
         cache_bytes: int | None = None,
         trust_remote_code: bool = False,
         backend: str | Backend = "local",
-        preload: bool = True,
+        preload: bool = False,
     ) -> None:
         self._make_plan = partial(
             Plan.make,
@@ -106,7 +106,9 @@ class Agent:
         """The model, its revision, and how it is being run."""
         return self._backend.info
 
-    def solve(self, question: Question, *, timeout: float | None = None, effort: Effort | None = None) -> Result:
+    def solve(
+        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+    ) -> Result:
         """Answer a question, or the last message of a conversation, or abstain."""
         return self.solve_many([question], timeout=timeout, effort=effort)[0]
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from demur import moves, prompts
 from demur.actions import Abstain, Answer, Move, Verdict
-from demur.errors import DemurError, InputError, ModelError, PolicyError
+from demur.errors import DemurError, ModelError, PolicyError, PromptTooLongError
 from demur.events import Progress
 from demur.growth import Grower
 from demur.plugins import describe
@@ -174,12 +174,12 @@ def _reflection(t: Trajectory, tip: Step) -> str:
 def check_room(prompt_tokens: int, info: ModelInfo) -> None:
     """Refuse a prompt that leaves no room for a reply."""
     if prompt_tokens >= info.context:
-        raise InputError(
+        raise PromptTooLongError(
             f"The prompt takes {prompt_tokens:,} tokens, which leaves no room in the model's context of "
             f"{info.context:,}. Shorten it, or use a model with a longer context."
         )
     if info.cache_tokens is not None and prompt_tokens >= info.cache_tokens:
-        raise InputError(
+        raise PromptTooLongError(
             f"The prompt takes {prompt_tokens:,} tokens, and the cache holds {info.cache_tokens:,}. Shorten "
             "it, or raise the cache's cap (--cache-gb, or cache_bytes in Python)."
         )

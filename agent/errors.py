@@ -19,6 +19,10 @@ class InputError(DemurError, ValueError):
     """A question, setting or file that cannot be used."""
 
 
+class PromptTooLongError(InputError):
+    """The prompt leaves no room for a reply."""
+
+
 class ModelError(DemurError):
     """The model could not be fetched, loaded or run."""
 

@@ -35,7 +35,9 @@ class Result:
     @classmethod
     def of(cls, t: Trajectory) -> Result:
         assert t.status in ("answered", "abstained")
-        return cls(t.status, t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate, t.usage, t)
+        return cls(
+            t.status, t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate, t.usage, t
+        )
 
 
 Progress = Draft | Step | Decision

@@ -104,7 +104,9 @@ def _parse(line: bytes, where: str) -> Trajectory | None:
         return None
     version = record.get("format") if isinstance(record, dict) else None
     if not isinstance(version, int):
-        raise InputError(f"{where} is not a trajectory: it has no format number. Give a log that Demur wrote.")
+        raise InputError(
+            f"{where} is not a trajectory: it has no format number. Give a log that Demur wrote."
+        )
     if version > FORMAT:
         raise InputError(f"{where} has format {version}; this release reads up to {FORMAT}. Upgrade Demur.")
     try:

@@ -38,7 +38,9 @@ def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
         case Continue(tip, n, temperature):
             if tip is not ROOT and step_at(t, tip, move).end:
                 raise PolicyError(f"{move}: that branch has finished. Backtrack, reflect or start at ROOT.")
-            if not (temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)):
+            if not (
+                temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)
+            ):
                 raise PolicyError(f"{move}: the temperature must be 0 or more.")
             buds = [Bud(tip, temperature=temperature) for _ in _count(t, move)]
             return Decision("continue", tip, str(move.reason), tip, n, t.round), buds

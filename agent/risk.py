@@ -26,7 +26,9 @@ class _Term:
         if self.floor is None:
             return self.weight * (value - self.typical)
         # A sensitivity below zero is rounding; it still ranks lowest.
-        return self.weight * math.asinh(value / self.floor) - self.weight * math.asinh(self.typical / self.floor)
+        return self.weight * math.asinh(value / self.floor) - self.weight * math.asinh(
+            self.typical / self.floor
+        )
 
 
 _TYPICAL_LOG_ODDS = -1.0

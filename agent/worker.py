@@ -40,7 +40,9 @@ class Run:
         if self.cancelled:
             return StoppedError("Stopped before an answer was reached.")
         if self.timeout is not None and time.monotonic() - self.submitted >= self.timeout:
-            return DeadlineError(f"No answer within {self.timeout:g} s. Raise the timeout or lower the effort.")
+            return DeadlineError(
+                f"No answer within {self.timeout:g} s. Raise the timeout or lower the effort."
+            )
         return None
 
 

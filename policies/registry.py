@@ -74,7 +74,9 @@ def _parameters(text: str) -> dict[str, Any]:
     for item in filter(str.strip, re.split("[,:]", text)):
         key, equals, value = map(str.strip, item.partition("="))
         if not equals:
-            raise InputError(f"Cannot read the policy parameter {item!r}. Write key=value, as in majority:n=4.")
+            raise InputError(
+                f"Cannot read the policy parameter {item!r}. Write key=value, as in majority:n=4."
+            )
         try:
             parameters[key] = json.loads(value)
         except ValueError:

@@ -149,7 +149,11 @@ def _in_first_trace(t: Trajectory, step: Step) -> bool:
 def _retries(t: Trajectory, tip: Step) -> int:
     """Steps that were taken back, as soon as they were written, on the way to this tip."""
     parents = {step.parent for step in t.path(tip.id) if step.origin == "backtrack"}
-    at_once = (t.steps[d.step] for d in t.decisions if d.action == "backtrack" and d.step is not None and d.step == d.tip)
+    at_once = (
+        t.steps[d.step]
+        for d in t.decisions
+        if d.action == "backtrack" and d.step is not None and d.step == d.tip
+    )
     return sum(step.parent in parents for step in at_once)
 
 

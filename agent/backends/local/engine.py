@@ -34,7 +34,7 @@ class Engine:
         self._waiting: deque[Row] = deque()
         self._running: list[Row] = []
         self._drafters: defaultdict[str, Drafter] = defaultdict(Drafter)
-        self._started = False
+        self._has_spoken = False
 
     def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
         return self.text.encode_chat(messages, thinking)
@@ -43,9 +43,8 @@ class Engine:
         return self.text.encode(text, control=control)
 
     def start(self) -> None:
-        if not self._started:
-            self.twin.pack()
-            self._started = True
+        while self.twin.unpacked:
+            self.twin.pack_some()
 
     def has_room(self) -> bool:
         rows = len(self._running) + len(self._waiting)
@@ -61,7 +60,11 @@ class Engine:
         self._waiting.append(row)
 
     def advance(self) -> Ended:
-        self.start()
+        if self.twin.unpacked and not self.twin.setup.kernel.runs_unpacked:
+            self.twin.pack_some()
+            return []
+        if self.twin.unpacked and self._has_spoken:
+            self.twin.pack_some()
         if spent := [r for r in self._waiting if isinstance(r, StepRow) and r.job.limit < 1]:
             for row in spent:
                 self._waiting.remove(row)
@@ -97,6 +100,7 @@ class Engine:
         logits = self.runner.forward([(row.cursor, 1 + len(row.draft)) for row in ready])
         if logits is not None:
             self._write(ready, logits.log_softmax(-1))
+            self._has_spoken = True
         ended = [row for row in ready if row.done]
         for row in ended:
             self._stop(row)

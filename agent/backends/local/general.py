@@ -96,7 +96,9 @@ class GeneralRunner:
         together = {
             goal: state
             for goal, state in starts.items()
-            if isinstance(state.cache, list) and len(goal) == len(state.ids) + 1 and "position_ids" in self.accepts
+            if isinstance(state.cache, list)
+            and len(goal) == len(state.ids) + 1
+            and "position_ids" in self.accepts
         }
         done = self._decode_together(together) if len(together) > 1 else {}
         for goal, state in starts.items():
@@ -136,7 +138,9 @@ class GeneralRunner:
 
         def read(embeddings: Tensor) -> Tensor:
             whole = torch.cat([prefix, embeddings], dim=1)
-            return self.twin.model(inputs_embeds=whole, use_cache=False, **self._keep(count)).logits[:, -count:]
+            return self.twin.model(inputs_embeds=whole, use_cache=False, **self._keep(count)).logits[
+                :, -count:
+            ]
 
         return StepWindow(self.twin, [probe], read, [len(probe.ids) - 1], copies=1)
 
@@ -193,13 +197,17 @@ class GeneralRunner:
         done = {}
         for row, goal in enumerate(starts):
             own = (slice(row, row + 1), slice(None), slice(-len(goal), None))
-            done[goal] = State(goal, [(x.keys[own], x.values[own]) for x in cache.layers], logits[row].clone())
+            done[goal] = State(
+                goal, [(x.keys[own], x.values[own]) for x in cache.layers], logits[row].clone()
+            )
         return done
 
     def _call(self, ids: Tensor, cache: Any, **inputs: Tensor) -> tuple[Tensor, Any]:
         """The logits after each row's last token, and the cache."""
         caching = {self.cache_name: cache, "use_cache": True} if self.cache_name else {}
-        output = self.twin.model(input_ids=ids.to(self.twin.setup.device), **caching, **self._keep(1), **inputs)
+        output = self.twin.model(
+            input_ids=ids.to(self.twin.setup.device), **caching, **self._keep(1), **inputs
+        )
         return output.logits[:, -1].float().clone(), getattr(output, self.cache_name or "", None)
 
     def _keep(self, count: int) -> dict[str, int]:

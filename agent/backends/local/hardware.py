@@ -52,7 +52,9 @@ def pick_device(name: str) -> torch.device:
         return torch.empty(1, device=device).device
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).partition("\n")[0][:120]
-        raise InputError(f"The device {name!r} cannot be used here ({cause}). Try cpu, cuda or mps.") from None
+        raise InputError(
+            f"The device {name!r} cannot be used here ({cause}). Try cpu, cuda or mps."
+        ) from None
 
 
 def free_memory(device: torch.device) -> int:

@@ -25,6 +25,8 @@ class Kernel:
     name = "stock"
     packed_bytes = 0
     """Bytes per weight of the second copy that packing makes."""
+    runs_unpacked = False
+    """The stock product gives the same numbers meanwhile, so slow packing need not delay the first token."""
 
     def __init__(self, weight: Tensor, dtype: torch.dtype) -> None:
         self.dtype = dtype
@@ -59,6 +61,8 @@ class HalfWeights(Kernel):
 
     name = "fbgemm-fp16"
     packed_bytes = 2
+    runs_unpacked = True
+    packed = None
 
     def pack(self) -> None:
         # Packing reads down the columns. Rows a power of two apart would all fall in one cache set, and
@@ -73,6 +77,8 @@ class HalfWeights(Kernel):
         self.packed = torch.ops.quantized.linear_prepack_fp16(source, None)
 
     def __call__(self, x: Tensor) -> Tensor:
+        if self.packed is None:
+            return super().__call__(x)
         return torch.ops.quantized.linear_dynamic_fp16(pad(x, (0, self.padding)), self.packed)
 
 

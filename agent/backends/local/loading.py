@@ -40,17 +40,27 @@ def load(name: str, options: ModelOptions) -> Engine:
         tokenizer = AutoTokenizer.from_pretrained(source, **fetch)
         if not tokenizer.encode("a", add_special_tokens=False):
             raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
-        model, report = AutoModelForCausalLM.from_pretrained(source, dtype="auto", output_loading_info=True, **fetch)
+        model, report = AutoModelForCausalLM.from_pretrained(
+            source, dtype="auto", output_loading_info=True, **fetch
+        )
         if missing := sorted(report["missing_keys"]):
-            raise InputError(f"{name} lacks weights, such as {missing[0]}. Give a whole causal language model.")
+            raise InputError(
+                f"{name} lacks weights, such as {missing[0]}. Give a whole causal language model."
+            )
         return _engine(model, Text(tokenizer, _stop_ids(model), own=True), setup, options, name, revision)
 
 
 def borrow(model: Any, tokenizer: Any, options: ModelOptions) -> Engine:
     model = getattr(model, "_orig_mod", model)  # under torch.compile
-    model = model.get_base_model() if hasattr(model, "peft_config") and hasattr(model, "get_base_model") else model
+    model = (
+        model.get_base_model()
+        if hasattr(model, "peft_config") and hasattr(model, "get_base_model")
+        else model
+    )
     if not hasattr(model, "generate") or model.config.is_encoder_decoder or not hasattr(tokenizer, "decode"):
-        raise InputError("from_transformers takes a causal language model of transformers, then its tokenizer.")
+        raise InputError(
+            "from_transformers takes a causal language model of transformers, then its tokenizer."
+        )
     if cannot_be_twinned(model):
         if model.training:
             raise InputError("A quantised or sharded model runs as it is. Call model.eval() first.")
@@ -62,7 +72,9 @@ def borrow(model: Any, tokenizer: Any, options: ModelOptions) -> Engine:
     return _engine(model, Text(tokenizer, _stop_ids(model)), setup, options, name, revision)
 
 
-def _engine(model: Any, text: Text, setup: Setup, options: ModelOptions, name: str, revision: str | None) -> Engine:
+def _engine(
+    model: Any, text: Text, setup: Setup, options: ModelOptions, name: str, revision: str | None
+) -> Engine:
     twin = Twin(model, setup)
     stated = (getattr(twin.config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
     context = next((length for length in stated if length and length > 0), _UNSTATED_CONTEXT)
@@ -76,7 +88,9 @@ def _engine(model: Any, text: Text, setup: Setup, options: ModelOptions, name: s
     if not twin.shared or setup.precision == "float32":  # else rounding would drown the perturbation
         provides |= {"embeddings", "gradients"}
     how = f"{runner.name} path, {setup.kernel.name} kernel, {setup.precision} on {setup.device}"
-    info = ModelInfo(name, revision, "local", setup.precision, context, frozenset(provides), runner.capacity, how)
+    info = ModelInfo(
+        name, revision, "local", setup.precision, context, frozenset(provides), runner.capacity, how
+    )
     return Engine(twin, runner, text, info)
 
 
@@ -95,7 +109,11 @@ def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
         return name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
         answer = next((e.response for e in (error, error.__cause__) if hasattr(e, "response")), None)
-        if isinstance(error, hub_errors.HFValidationError) or getattr(answer, "status_code", 0) in (401, 403, 404):
+        if isinstance(error, hub_errors.HFValidationError) or getattr(answer, "status_code", 0) in (
+            401,
+            403,
+            404,
+        ):
             at = f" at revision {revision!r}" if revision else ""
             raise InputError(
                 f"Unknown model {name!r}{at}: it is not a folder here, and the hub does not offer it. Check "
@@ -127,7 +145,11 @@ def _loading(name: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
         if "trust_remote_code" in str(error):
-            raise InputError(f"{name} runs code of its own. If you trust it, pass --trust-remote-code.") from None
+            raise InputError(
+                f"{name} runs code of its own. If you trust it, pass --trust-remote-code."
+            ) from None
         if isinstance(error, ValueError):
             raise InputError(f"{name} cannot be used: {cause}. Give a causal language model.") from error
-        raise ModelError(f"Could not load {name}: {cause}. Check its files, the network and the disk.") from error
+        raise ModelError(
+            f"Could not load {name}: {cause}. Check its files, the network and the disk."
+        ) from error

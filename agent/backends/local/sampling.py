@@ -15,7 +15,9 @@ def choose(
     """[n, vocabulary] → [n]"""
     chosen = log_probs.argmax(-1)
     if hot := [row for row, temperature in enumerate(temperatures) if temperature > 0]:
-        temperature, top_p, u = (log_probs.new_tensor([x[i] for i in hot]) for x in (temperatures, top_ps, uniforms))
+        temperature, top_p, u = (
+            log_probs.new_tensor([x[i] for i in hot]) for x in (temperatures, top_ps, uniforms)
+        )
         weights = _weights(log_probs[hot], temperature, top_p if min(top_ps) < 1 else None)
         chosen[hot] = _invert(weights, u)
     return chosen
@@ -57,4 +59,6 @@ def _weights(log_probs: Tensor, temperature: Tensor, top_p: Tensor | None) -> Te
 def _invert(weights: Tensor, u: Tensor) -> Tensor:
     """The inverse of the cumulative distribution. As u > 0, it never lands on a token of weight zero."""
     cumulative = weights.cumsum(-1)
-    return torch.searchsorted(cumulative, cumulative[:, -1:] * u[:, None])[:, 0].clamp(max=weights.shape[-1] - 1)
+    return torch.searchsorted(cumulative, cumulative[:, -1:] * u[:, None])[:, 0].clamp(
+        max=weights.shape[-1] - 1
+    )

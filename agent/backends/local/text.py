@@ -56,7 +56,9 @@ class Text:
             if messages[0]["role"] != "system":
                 raise InputError(f"The model's chat template refuses this conversation: {error}") from None
         system, first, *rest = messages  # some templates have no system role
-        return self._render([{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest], thinking)
+        return self._render(
+            [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest], thinking
+        )
 
     def _defuse(self, text: str) -> str:
         """Put a seam after the first character of anything that spells a control token."""

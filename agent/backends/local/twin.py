@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ from transformers.pytorch_utils import Conv1D
 
 from demur.backends.local.hardware import Setup
 from demur.backends.local.kernels import Kernel
+
+_PACKED_AT_A_TIME = 2**27  # weights, for each thread
 
 
 class _Product(torch.autograd.Function):
@@ -72,14 +75,17 @@ class Twin:
         self.model = original if self.shared else _rebuild(original, setup)
         self.config = self.model.config.get_text_config(decoder=True)
         self.projections = [module for module in self.model.modules() if isinstance(module, Projection)]
+        kernels = (layer.kernel for layer in self.projections if layer.kernel.packed_bytes)
+        self.unpacked = sorted(kernels, key=lambda kernel: -kernel.weight.numel())
 
-    def pack(self) -> None:
-        kernels = sorted((layer.kernel for layer in self.projections), key=lambda k: -k.weight.numel())
-        threads = ThreadPoolExecutor(min(8, torch.get_num_threads()))
-        try:
-            list(threads.map(lambda kernel: kernel.pack(), kernels))
-        finally:
-            threads.shutdown(cancel_futures=True)
+    def pack_some(self) -> None:
+        """Pack a second or two's worth of the weights, so that the caller can do other things between."""
+        threads = min(8, torch.get_num_threads())
+        sizes = accumulate(kernel.weight.numel() for kernel in self.unpacked)
+        kernels = self.unpacked[: 1 + sum(size < threads * _PACKED_AT_A_TIME for size in sizes)]
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda kernel: kernel.pack(), kernels))
+        del self.unpacked[: len(kernels)]
 
     def embed(self, ids: Any) -> Tensor:
         """What the first layer reads, any scaling inside the embedding included."""

@@ -20,13 +20,13 @@ from demur.experiments.data.tables import (
     name_cells,
     no_header,
 )
-from demur.experiments.data.text import read_text
+from demur.files import decode
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 
 
 def read_delimited(path: Path, named: Named) -> list[Row]:
-    text = read_text(path)
+    text = decode(path.read_bytes(), path)
     with _fields_up_to(len(text)):
         if declared := _SEP_LINE.match(text):
             text, separator = text[declared.end() :], declared[1]

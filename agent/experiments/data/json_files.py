@@ -10,13 +10,13 @@ from pathlib import Path
 
 from demur.experiments.data.columns import Named, listed
 from demur.experiments.data.rows import DataError, Row, Unusable
-from demur.experiments.data.text import read_text
+from demur.files import decode
 
 _GAP = re.compile(r"[\s\ufeff]*")  # joined files keep their byte-order marks
 
 
 def read_json(path: Path, named: Named) -> list[Row]:
-    values = list(_values(read_text(path), by_line=path.suffix.lower() != ".json"))
+    values = list(_values(decode(path.read_bytes(), path), by_line=path.suffix.lower() != ".json"))
     if len(values) == 1 and (records := _records(values[0][1], named)) is not None:
         values = [(f"row {number}", record) for number, record in enumerate(records, 1)]
     return [_row(place, value, named) for place, value in values]

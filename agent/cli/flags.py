@@ -1,0 +1,148 @@
+"""The flags that several commands share."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from demur.defaults import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from demur.agent import Agent
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread each dataclass among a command's parameters into its fields, and gather them again on the call."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    spread = [p for name in own for p in (members[name].values() if name in groups else [own[name]])]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        gathered = {name: groups[name](**{key: values.pop(key) for key in members[name]}) for name in groups}
+        command(**values, **gathered)
+
+    vars(run)["__signature__"] = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spread])
+    run.__annotations__ = {p.name: p.annotation for p in spread}
+    return run
+
+
+def _model(*names: str, text: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Model", show_default=False)
+
+
+def _decoding(*names: str, text: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Decoding", show_default=False)
+
+
+@dataclass
+class ModelFlags:
+    model: Annotated[str | None, _model(text=f"A hub name or a folder. Default: {DEFAULT_MODEL}.")] = None
+    revision: Annotated[str | None, _model(text="A branch, tag or commit on the hub.")] = None
+    device: Annotated[str | None, _model(text="cpu, cuda or mps. Default: the best there is.")] = None
+    dtype: Annotated[
+        str | None, _model(text="float32, bfloat16, float16 or int8. Default: what is fast, unquantised.")
+    ] = None
+    cache_gb: Annotated[float | None, _model(text="The cap on the key-value cache. Default on a CPU: 2.")] = (
+        None
+    )
+    trust_remote_code: Annotated[
+        bool | None, _model("--trust-remote-code", text="Allow a model that runs code of its own.")
+    ] = None
+    verbose: Annotated[bool, _model("--verbose", "-v", text="Say which path and kernel run.")] = False
+
+    def options(self) -> dict[str, Any]:
+        """Those that were given, as `ModelOptions` names them."""
+        given = {name: getattr(self, name) for name in ("revision", "device", "dtype", "trust_remote_code")}
+        if self.cache_gb is not None:
+            given["cache_bytes"] = self.cache_gb * 2**30 // 1
+        return {name: value for name, value in given.items() if value is not None}
+
+    def quieten(self) -> None:
+        """Keep the model libraries' chatter off the screen, and their progress bars out of pipes."""
+        if not self.verbose:
+            os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+            os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        if not sys.stderr.isatty():
+            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+@dataclass
+class DecodingFlags:
+    effort: Annotated[
+        Literal["low", "medium", "high"] | None,
+        _decoding(text="About 1, 8 or 24 traces' tokens, at most. Default: medium."),
+    ] = None
+    signals: Annotated[str | None, _decoding(text="More signals to compute, with commas between.")] = None
+    max_branch_tokens: Annotated[int | None, _decoding(text="The cap on one branch. Default: 1024.")] = None
+    temperature: Annotated[float | None, _decoding(text="For sampled branches. Default: 0.7.")] = None
+    top_p: Annotated[float | None, _decoding(text="For sampled branches. Default: 1.")] = None
+    thinking: Annotated[bool | None, _decoding("--thinking/--no-thinking", text="For thinking models.")] = (
+        None
+    )
+    thinking_budget: Annotated[
+        int | None, _decoding(text="Thinking tokens before an answer is forced. Default: 2048.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Those that were given, as `Agent` names them."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return {"scorers" if name == "signals" else name: value for name, value in given.items()}
+
+
+LogDir = Annotated[
+    Path | None,
+    Option(envvar="DEMUR_LOG_DIR", help="Where trajectories are kept. Default: your data folder."),
+]
+
+
+def data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("demur", appauthor=False)
+
+
+def log_folder(given: Path | None) -> Path:
+    return given or data_folder() / "trajectories"
+
+
+@dataclass
+class AgentFlags:
+    task: Annotated[str, Option(help="general, math, choice, or a TOML file.")] = "general"
+    policy: Annotated[str, Option(help="A name such as majority:n=4, or file.py:Name.")] = "self-correct"
+    seed: Annotated[int, Option(help="Fixes the sampled branches.")] = 0
+    max_tokens: Annotated[int | None, Option(help="The cap on all tokens generated for one problem.")] = None
+    timeout: Annotated[float | None, Option(help="Seconds allowed for one problem.", min=0)] = None
+    log_dir: LogDir = None
+    no_log: Annotated[bool, Option("--no-log", help="Log nothing.")] = False
+    no_log_text: Annotated[bool, Option("--no-log-text", help="Log the numbers, not the text.")] = False
+
+    def open(self, model: ModelFlags, decoding: DecodingFlags) -> "Agent":
+        from demur.agent import Agent
+        from demur.cli.terminal import note
+
+        model.quieten()
+        name = DEFAULT_MODEL if model.model is None else model.model
+        if sys.stderr.isatty():
+            note(f"Loading {name}…")
+        agent = Agent(
+            name,
+            task=self.task,
+            policy=self.policy,
+            seed=self.seed,
+            max_tokens=self.max_tokens,
+            log_dir=None if self.no_log else log_folder(self.log_dir),
+            log_text=not self.no_log_text,
+            **model.options(),
+            **decoding.settings(),
+        )
+        if model.verbose:
+            note(f"{agent.info.model}: {agent.info.engine}")
+        return agent

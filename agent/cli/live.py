@@ -1,0 +1,77 @@
+"""Following a solve on standard error, and printing its result."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from rich.console import Console, ConsoleOptions, Group
+from rich.live import Live
+from rich.segment import Segment
+from rich.spinner import Spinner
+
+from demur.cli.terminal import console, inert, note
+from demur.cli.transcript import Transcript, footnote, verdict
+from demur.events import Progress, Result
+from demur.trajectory import Decision, Step
+
+Events = Generator[Progress | Result, None, None]
+
+
+class _Tail:
+    """As much of the transcript's end as fits the screen, since lines above it could not be redrawn."""
+
+    def __init__(self) -> None:
+        self.spinner = Spinner("dots", style="dim")
+        self.content = Group(self.spinner)
+
+    def __rich_console__(self, screen: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        lines = screen.render_lines(self.content, options.update(height=None), pad=False, new_lines=True)
+        for line in lines[-max(1, screen.height - 2) :]:
+            yield from line
+
+
+def follow(events: Events, *, quiet: bool = False) -> Result:
+    """Show the events until the result. In a pipe they are plain lines, or with `quiet` nothing."""
+    screen, transcript = console(stderr=True), Transcript()
+    with closing(events):
+        if screen.is_terminal:
+            return _on_screen(events, transcript, screen)
+        for event in events:
+            transcript.add(event)
+            if isinstance(event, Step) and not quiet:
+                note(f"[{event.branch}] {event.text.strip()}")
+            elif (
+                isinstance(event, Decision)
+                and event in transcript.notes.get(event.tip or 0, ())
+                and not quiet
+            ):
+                note(f"[{transcript.t.steps[event.tip or 0].branch}] {transcript.told(event)}")
+    assert isinstance(event, Result)
+    return event
+
+
+def _on_screen(events: Events, transcript: Transcript, screen: Console) -> Result:
+    tail = _Tail()
+    try:
+        with Live(tail, console=screen, transient=True, refresh_per_second=8, redirect_stdout=False):
+            for event in events:
+                transcript.add(event)
+                tail.content = Group(transcript.render(), tail.spinner)
+    finally:
+        if transcript.t.steps or transcript.drafts:
+            screen.print(transcript.render())
+    assert isinstance(event, Result)
+    return event
+
+
+def conclude(result: Result) -> None:
+    """The result on standard output. Its reasoning is repeated only if it was not just seen there."""
+    out, t = console(), result.trajectory
+    watched = out.is_terminal and console(stderr=True).is_terminal
+    if not watched and result.status == "answered" and result.text != result.answer:
+        out.out(inert(result.text))
+    if line := verdict(t):
+        out.print(line, soft_wrap=True)
+    if watched:
+        note(footnote(t))

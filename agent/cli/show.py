@@ -1,0 +1,61 @@
+"""`demur show`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from demur.cli.flags import LogDir, log_folder
+from demur.errors import InputError
+
+if TYPE_CHECKING:
+    from demur.trajectory import Trajectory
+
+
+def show(
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[ID | PATH]",
+            help="A trajectory's id or its start; or a log or folder. Default: the latest.",
+        ),
+    ] = None,
+    log_dir: LogDir = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it as the log stores it.")] = False,
+) -> None:
+    """Show a logged trajectory."""
+    from demur.cli.terminal import console
+    from demur.cli.tree import print_tree
+    from demur.log import to_line, to_record
+
+    t = _latest(*_source(target, log_folder(log_dir)))
+    if as_json:
+        print(json.dumps(json.loads(to_line(to_record(t)))))
+    else:
+        print_tree(console(), t)
+
+
+def _source(target: str | None, folder: Path) -> tuple[Path, str]:
+    """Where to look, and the start of the id to look for."""
+    if target and (Path(target).expanduser().exists() or not target.isalnum()):
+        return Path(target), ""
+    if not folder.expanduser().exists():
+        raise InputError(f"Nothing has been logged in {folder}. Run `demur solve`, or give --log-dir.")
+    return folder, target or ""
+
+
+def _latest(path: Path, start: str) -> "Trajectory":
+    from demur.log import read_trajectories
+
+    latest, ids = None, set()
+    for t in read_trajectories(path):
+        if t.id.startswith(start):
+            ids.add(t.id)
+            latest = t if latest is None or t.created >= latest.created else latest
+    if latest is None:
+        which = f" whose id starts with {start!r}" if start else ""
+        raise InputError(f"There is no trajectory{which} in {path}. Check the id or the path.")
+    if start and len(ids) > 1:
+        raise InputError(f"{len(ids)} trajectories have an id that starts with {start!r}. Give more of it.")
+    return latest

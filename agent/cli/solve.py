@@ -1,0 +1,56 @@
+"""`demur solve`"""
+
+import json
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from demur.cli.failure import ABSTAINED, FAILED
+from demur.cli.flags import AgentFlags, DecodingFlags, ModelFlags, with_flags
+from demur.errors import InputError, LogWarning
+
+
+@with_flags
+def solve(
+    question: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
+    flags: AgentFlags,
+    model: ModelFlags,
+    decoding: DecodingFlags,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+) -> None:
+    """Solve one problem. Exits with 3 if it abstains."""
+    from demur.cli.live import conclude, follow
+    from demur.cli.terminal import complain
+    from demur.conversation import as_messages
+    from demur.log import to_line, to_record
+
+    messages = as_messages(_read_input() if question == "-" else question)
+    with flags.open(model, decoding) as agent, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", LogWarning)
+        try:
+            result = follow(agent.stream(messages, timeout=flags.timeout), quiet=as_json)
+        finally:
+            for warning in caught:
+                complain("Warning", str(warning.message))
+    if as_json:
+        print(
+            json.dumps(json.loads(to_line(to_record(result.trajectory))))
+        )  # ASCII: no control reaches a terminal
+    else:
+        conclude(result)
+    if flags.log_dir and any(warning.category is LogWarning for warning in caught):
+        raise typer.Exit(FAILED)
+    if result.status == "abstained":
+        raise typer.Exit(ABSTAINED)
+
+
+def _read_input() -> str:
+    from demur.conversation import MAX_QUESTION_BYTES
+    from demur.files import decode
+
+    data = sys.stdin.buffer.read(MAX_QUESTION_BYTES + 1)
+    if len(data) > MAX_QUESTION_BYTES:
+        raise InputError("The question is over the limit of 1 MB. Shorten it.")
+    return decode(data, "Standard input").strip()

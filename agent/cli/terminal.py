@@ -1,0 +1,39 @@
+"""The two consoles, and text that cannot act on a terminal."""
+
+from __future__ import annotations
+
+import re
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Results go to standard output and progress to standard error. Neither reads markup."""
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    width = None if stream.isatty() else 200
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def inert(text: str) -> str:
+    """Escape codes and other control characters spelt out, so that they are shown and not obeyed."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def note(message: str) -> None:
+    console(stderr=True).print(Text(inert(message), "dim"), soft_wrap=True)
+
+
+def complain(kind: str, message: str) -> None:
+    label = (f"{kind}: ", "bold red" if kind == "Error" else "bold yellow")
+    console(stderr=True).print(Text.assemble(label, inert(message)), soft_wrap=True)
+
+
+def risk_style(risk: float) -> str:
+    """Low risk gets no colour of its own: a step that was not flagged has not been verified."""
+    return "" if risk < 0.3 else "yellow" if risk < 0.5 else "dark_orange" if risk < 0.7 else "red"
