@@ -23,17 +23,41 @@ def show(
     ] = None,
     log_dir: LogDir = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print it as the log stores it.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a page to explore it in; for a PATH, all that it holds."),
+    ] = None,
 ) -> None:
     """Show a logged trajectory."""
     from demur.cli.terminal import console
     from demur.cli.tree import print_tree
     from demur.log import to_line, to_record
 
-    t = _latest(*_source(target, log_folder(log_dir)))
+    path, start = _source(target, log_folder(log_dir))
+    if html:
+        _write_page(html, path, start, whole=bool(target) and not start)
+        if not as_json:
+            return
+    t = _latest(path, start)
     if as_json:
         print(json.dumps(json.loads(to_line(to_record(t)))))
     else:
         print_tree(console(), t)
+
+
+def _write_page(file: Path, path: Path, start: str, *, whole: bool) -> None:
+    from demur.cli.terminal import note
+    from demur.experiments.report.outputs import check_output, write_output
+    from demur.experiments.report.pages import sample_of, viewer_page
+    from demur.log import read_trajectories
+
+    check_output(file)
+    sample = sample_of(read_trajectories(path) if whole else [_latest(path, start)])
+    if not sample.seen:
+        raise InputError(f"There is no trajectory in {path}. Check the path.")
+    write_output(file, viewer_page(sample))
+    held = len(sample.held())
+    note(f"Wrote {file}" + (f", with {held:,} of {sample.seen:,} trajectories" if held < sample.seen else ""))
 
 
 def _source(target: str | None, folder: Path) -> tuple[Path, str]:

@@ -1,0 +1,51 @@
+"""95% intervals. Each value is one problem's mean over its seeds, so problems are the unit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean
+
+import numpy as np
+from scipy.special import bdtr, stdtrit
+
+LEVEL = 0.95
+Interval = tuple[float, float]
+
+_Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+
+
+def wilson(share: float, n: int) -> Interval:
+    """Wilson's score interval. Means over seeds vary less than 0s and 1s do, so for them it errs wide."""
+    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * math.sqrt(max(0.0, share * (1 - share)) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def share_of(values: Sequence[float]) -> tuple[float | None, Interval | None]:
+    return (share := fmean(values), wilson(share, len(values))) if values else (None, None)
+
+
+def cost_interval(values: Sequence[float]) -> Interval | None:
+    """Student's t interval for the mean of a cost, which cannot be negative."""
+    if (n := len(values)) < 2:
+        return None
+    half = float(stdtrit(n - 1, (1 + LEVEL) / 2) * np.std(values, ddof=1)) / math.sqrt(n)
+    return max(0.0, fmean(values) - half), fmean(values) + half
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """Bonett and Price's interval: the normal one, after adding one problem won and one lost.
+
+    The plain normal interval and the bootstrap both shrink to a point when two arms agree on a few rows.
+    """
+    padded = np.array([*differences, 1.0, -1.0])
+    half = _Z * padded.std() / math.sqrt(len(padded))
+    mean = fmean(differences)
+    low, high = min(mean, padded.mean() - half), max(mean, padded.mean() + half)
+    return max(-1.0, float(low)), min(1.0, float(high))
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The exact two-sided p-value. With one seed it is McNemar's exact test."""
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins + losses else 1.0

@@ -1,0 +1,45 @@
+"""From run folders to a report, in one pass over their logs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from demur.experiments.report.arms import open_runs, read_arms
+from demur.experiments.report.cautions import cautions
+from demur.experiments.report.figures import Figures, measure
+from demur.experiments.report.intervals import LEVEL
+from demur.experiments.report.paired import choose_baseline
+from demur.experiments.report.sample import Sample
+
+
+@dataclass(frozen=True)
+class Report:
+    """As a dict, it is what `demur report --json` prints."""
+
+    baseline: str
+    level: float
+    runs: list[dict[str, Any]]
+    warnings: list[str]
+    policies: dict[str, Figures]
+
+
+def summarise(
+    folders: Iterable[str | os.PathLike[str]], baseline: str | None = None, sample: Sample | None = None
+) -> Report:
+    """Every trajectory is offered to `sample`, if there is one."""
+    runs = open_runs(folders)
+    arms = read_arms(runs, sample)
+    name, baselines = choose_baseline(arms, baseline)
+    return Report(
+        baseline=name,
+        level=LEVEL,
+        runs=[
+            {"folder": str(run.folder), **run.manifest.model_dump(mode="json"), "rows": len(run.rows)}
+            for run in runs
+        ],
+        warnings=list(cautions(runs, arms)),
+        policies={arm.key: measure(arm, baselines) for arm in arms},
+    )

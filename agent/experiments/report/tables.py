@@ -1,0 +1,135 @@
+"""The report's tables as plain text cells, for the terminal and the page alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from demur.experiments.report.figures import Figures
+from demur.experiments.report.intervals import Interval
+from demur.experiments.report.outcome import FLIPS, KINDS
+from demur.experiments.report.paired import Flips
+from demur.experiments.report.summary import Report
+
+_NONE = "–"
+_ACTIONS = ("backtrack", "reflect", "drop")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns hold words, and the others numbers. A row starts with its arm's key."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    note: str
+    labels: int = 1
+
+
+def tables(report: Report) -> dict[str, Table]:
+    """Those that have rows."""
+    arms = report.policies
+    made = {
+        "accuracy": _accuracy(arms),
+        "cost": _cost(arms),
+        "paired": _paired(arms, report.baseline),
+        "outcomes": _outcomes(arms),
+        "flips": _flips(arms),
+    }
+    return {name: table for name, table in made.items() if table.rows}
+
+
+def _accuracy(arms: dict[str, Figures]) -> Table:
+    rows = [
+        [
+            key,
+            f"{f.problems:,}",
+            _percent(f.accuracy),
+            _span(f.accuracy_interval),
+            _percent(f.any_right),
+            _percent(f.coverage),
+            _percent(f.error_among_answered),
+        ]
+        for key, f in arms.items()
+    ]
+    note = (
+        "Accuracy is of the best guess, so abstaining cannot raise it. Ceiling: some finished branch was "
+        "right. Coverage: an answer was given. Error: wrong among the answers given."
+    )
+    if any(f.graded_problems < f.problems for f in arms.values()):
+        note += " Rows without a reference count only towards coverage and cost."
+    headings = ["policy", "problems", "accuracy", "95% interval", "ceiling", "coverage", "error"]
+    return Table("Accuracy", headings, rows, note)
+
+
+def _cost(arms: dict[str, Figures]) -> Table:
+    rows = [
+        [
+            key,
+            f"{f.total_tokens:,.0f}",
+            f"{f.generated_tokens:,.0f}",
+            (_NONE if f.seconds is None else f"{f.seconds:,.2f}") + "*" * bool(f.replayed),
+            *(f"{f.actions.get(action, 0) / f.trajectories:.2f}" for action in _ACTIONS),
+        ]
+        for key, f in arms.items()
+    ]
+    note = "Means per problem. Total adds prompt, re-prefilled and scoring tokens to those generated."
+    if replayed := sum(f.replayed for f in arms.values()):
+        note += f" *Time leaves out {replayed:,} trajectories served from recorded or shared rollouts."
+    headings = ["policy", "total tokens", "generated", "seconds", "backtracks", "reflections", "drops"]
+    return Table("Cost and actions", headings, rows, note)
+
+
+def _paired(arms: dict[str, Figures], baseline: str) -> Table:
+    several = any(f.paired and f.paired.baseline != baseline for f in arms.values())
+    rows = [
+        [
+            key,
+            *[p.baseline] * several,
+            f"{p.problems:,}",
+            f"{100 * p.difference:+.1f}",
+            f"{100 * p.interval[0]:+.1f} to {100 * p.interval[1]:+.1f}",
+            f"{p.wins:,}/{p.losses:,}",
+            "<0.001" if p.p_value < 0.001 else f"{p.p_value:.3f}",
+            _NONE if p.token_ratio is None else f"{p.token_ratio:.1f}×",
+        ]
+        for key, f in arms.items()
+        if (p := f.paired)
+    ]
+    headings = ["policy", *["against"] * several, "rows", "points", "95% interval", "won/lost", "p", "tokens"]
+    note = (
+        "Differences in accuracy on the rows that both have. p is an exact sign test, not corrected for the "
+        "number of comparisons."
+    )
+    return Table(f"Against {baseline}", headings, rows, note, labels=1 + several)
+
+
+def _outcomes(arms: dict[str, Figures]) -> Table:
+    kinds = [kind for kind in KINDS if kind != "ungraded" or any(f.outcomes[kind] for f in arms.values())]
+    rows = [[key, *(f"{f.outcomes[kind]:,}" for kind in kinds)] for key, f in arms.items()]
+    note = "Counts of trajectories. Abstained: a best guess was withheld. Unanswered: there was none."
+    return Table("Outcomes", ["policy", *kinds], rows, note)
+
+
+def _flips(arms: dict[str, Figures]) -> Table:
+    rows = []
+    for key, f in arms.items():
+        against = f.paired.flips if f.paired else None
+        for action in sorted({*f.flips, *(against or ())}):
+            rows.append([key, action, _flipped(f.flips, action), _flipped(against, action)])
+    note = (
+        "Wrong→right / right→wrong: the final best guess against the first finished branch, and against the "
+        "baseline on the same row and seed. The action is the one that made the winning branch."
+    )
+    return Table("Flips", ["policy", "action", "from first branch", "from baseline"], rows, note, labels=2)
+
+
+def _flipped(flips: Flips | None, action: str) -> str:
+    return _NONE if flips is None else " / ".join(f"{flips.get(action, {}).get(f, 0):,}" for f in FLIPS)
+
+
+def _percent(share: float | None) -> str:
+    return _NONE if share is None else f"{share:.1%}"
+
+
+def _span(interval: Interval | None) -> str:
+    return _NONE if interval is None else f"{100 * interval[0]:.1f}–{100 * interval[1]:.1f}"
