@@ -139,7 +139,7 @@ class Agent:
     def stream(
         self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
     ) -> Generator[Progress | Result, None, None]:
-        """Yield each `Draft`, `Step` and `Decision` as it happens, then the `Result`. Closing it stops the work."""
+        """Each `Draft`, `Step` and `Decision` as it happens, then the `Result`. Closing it stops the work."""
         events: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
         call = self._call(question, timeout, effort, events.put)
         call.run.future.add_done_callback(lambda _: events.put(None))

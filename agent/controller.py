@@ -17,7 +17,7 @@ from demur.errors import DemurError, ModelError, PolicyError, PromptTooLongError
 from demur.events import Progress
 from demur.growth import Grower
 from demur.plugins import describe
-from demur.protocols import Backend, Job, ModelInfo, Prompt
+from demur.protocols import Encoder, Job, ModelInfo, Prompt
 from demur.scoring import score
 from demur.seeds import derive_seed
 from demur.settings import Plan
@@ -30,7 +30,7 @@ class Controller:
     def __init__(
         self,
         plan: Plan,
-        backend: Backend,
+        backend: Encoder,
         messages: list[Message],
         emit: Callable[[Progress], None] | None = None,
     ) -> None:

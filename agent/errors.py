@@ -27,6 +27,10 @@ class ModelError(DemurError):
     """The model could not be fetched, loaded or run."""
 
 
+class NotRecordedError(DemurError):
+    """A replay with no model was asked for something that its recording lacks."""
+
+
 class PolicyError(DemurError):
     """A policy raised an error or asked for an impossible move."""
 

@@ -11,7 +11,7 @@ from demur import prompts
 from demur.actions import ROOT
 from demur.events import Draft, Progress
 from demur.moves import Bud
-from demur.protocols import Backend, Decode, Decoded, Ids, Job, Prompt, TokenScorer
+from demur.protocols import Decode, Decoded, Encoder, Ids, Job, Prompt, TokenScorer
 from demur.seeds import derive_seed
 from demur.settings import Plan
 from demur.step_rule import LONGEST, Span
@@ -39,6 +39,7 @@ class _Draw:
     job: Decode
     room: int
     rejected: list[Step]
+    lineage: int
     attempts: int = 0
 
 
@@ -49,7 +50,7 @@ class Grower:
         self,
         t: Trajectory,
         plan: Plan,
-        backend: Backend,
+        backend: Encoder,
         prompt: Prompt,
         emit: Callable[[Progress], None] | None,
     ) -> None:
@@ -109,7 +110,7 @@ class Grower:
             scorers=self.scorers,
             on_text=(lambda text: emit(Draft(step.branch, text))) if (emit := self.emit) else None,
         )
-        return _Draw(step, job, room, bud.rejected)
+        return _Draw(step, job, room, bud.rejected, self._lineage(step))
 
     def _spent(self, tip: int | None) -> tuple[int, int]:
         """A branch's tokens inside thinking, and outside it since its last reflection."""
@@ -144,21 +145,21 @@ class Grower:
         left = self.t.tokens_left
         while waiting and (not wave or waiting[0].job.limit <= left):
             draw = waiting.popleft()
-            draw.step.seed = self._seed(draw.step)
+            draw.step.seed = derive_seed(draw.lineage, draw.attempts)
             draw.job = replace(draw.job, seed=draw.step.seed, limit=min(draw.job.limit, left))
             draw.attempts += 1
             left -= draw.job.limit
             wave.append(draw)
         return wave
 
-    def _seed(self, step: Step) -> int:
-        """The k-th draw from a point of the tree has the same seed under every policy."""
+    def _lineage(self, step: Step) -> int:
+        """The k-th step drawn from a point of the tree has the same seeds under every policy."""
         lineage = self.t.seed if step.parent is ROOT else self.t.steps[step.parent].seed
         self.draws[step.parent, step.temperature] += 1
         return derive_seed(lineage, step.temperature, self.draws[step.parent, step.temperature])
 
     def _repeats(self, draw: _Draw, decoded: Decoded) -> bool:
-        """Whether the draw says what was rejected. If so, the next try must part from it where it was unsure."""
+        """Whether the draw was rejected before. If so, the next must part from it where it was least sure."""
         words = "".join(decoded.tokens).split()
         if not decoded.token_ids or all(words != rejected.text.split() for rejected in draw.rejected):
             return False

@@ -119,6 +119,8 @@ class Decoded:
     signals: dict[str, list[float]] = field(default_factory=dict)
     end: Ending | None = None
     reprefilled: int = 0
+    seconds: float = 0.0
+    """Its share, by tokens, of the time of the passes that it was in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,7 @@ class Probed:
     cost: int
     """Tokens read, over all passes."""
     reprefilled: int = 0
+    seconds: float = 0.0
 
 
 Job = Decode | Probe
@@ -166,8 +169,8 @@ class ModelInfo:
     """The path, kernel and device, in words."""
 
 
-class Backend(Protocol):
-    """Turns jobs into outcomes. Only the worker thread calls it once it has started."""
+class Encoder(Protocol):
+    """The side of a backend that a controller sees."""
 
     info: ModelInfo
 
@@ -176,6 +179,10 @@ class Backend(Protocol):
 
     def encode(self, text: str, *, control: bool = False) -> Ids:
         """Tokenise text to put inside a reply; with `control`, control tokens in it are real."""
+
+
+class Executor(Protocol):
+    """The side that the worker sees: it turns jobs into outcomes, on the worker's thread alone."""
 
     def start(self) -> None:
         """Do the slow part of loading, if it has not been done."""
@@ -192,3 +199,7 @@ class Backend(Protocol):
         """Cancel a problem's jobs and let go of its cache. Returns the tokens that those jobs had drawn."""
 
     def close(self) -> None: ...
+
+
+class Backend(Encoder, Executor, Protocol):
+    """A model, wherever it runs."""

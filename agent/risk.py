@@ -20,25 +20,23 @@ class _Term:
     weight: float
     typical: float
     floor: float | None = None
-    """If set, the signal spans orders of magnitude and enters as log(floor + value)."""
+    """If set, the signal spans orders of magnitude and enters as asinh(value / floor), a log with no pole."""
 
     def of(self, value: float) -> float:
         if self.floor is None:
             return self.weight * (value - self.typical)
-        # A sensitivity below zero is rounding; it still ranks lowest.
-        return self.weight * math.asinh(value / self.floor) - self.weight * math.asinh(
-            self.typical / self.floor
-        )
+        return self.weight * (math.asinh(value / self.floor) - math.asinh(self.typical / self.floor))
 
 
+# The centres are the default model's medians on word problems.
 _TYPICAL_LOG_ODDS = -1.0
 _TERMS = (
-    _Term("adversarial", 0.6, 0.002, floor=0.001),
-    _Term("random-perturbation", 0.2, 1e-5, floor=1e-6),
-    _Term("entropy", 1.0, 0.45),
-    _Term("profile-entropy-middle", 1.0, 0.45),
-    _Term("profile-entropy-slope", 0.4, -0.3),
-    _Term("profile-committal-late", 4.0, 0.06),
+    _Term("adversarial", 0.7, 0.0024, floor=0.002),
+    _Term("random-perturbation", 0.1, 1e-6, floor=1e-6),
+    _Term("entropy", 0.8, 0.25),
+    _Term("profile-entropy-middle", 1.0, 0.3),
+    _Term("profile-entropy-slope", 0.3, -0.3),
+    _Term("profile-committal-late", 1.0, 0.04),
 )
 _HARD_FAULTS = ("arithmetic", "loop")
 

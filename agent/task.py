@@ -110,6 +110,16 @@ class Task:
             return a == b
         return answers.equivalent(a, b)
 
+    def is_right(self, answer: str, reference: str, question: str) -> bool:
+        """Grade an answer. A reference may give an option by its letter or by its text."""
+        if self.same(answer, reference):
+            return True
+        options = listed_options(question)
+        if self.choices and not options:
+            return answer == extract_choice(reference, self.choices)
+        letter = extract_letter(answer, options) if options else None
+        return letter is not None and letter == extract_letter(reference, options)
+
 
 def load_task(task: Task | str | os.PathLike[str]) -> Task:
     """A task as given, by built-in name, or from a TOML file."""

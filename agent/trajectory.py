@@ -166,7 +166,7 @@ class Trajectory:
         return steps[::-1]
 
     def rng(self) -> random.Random:
-        """A generator fixed by the seed, the problem and the round, so that a policy stays a pure function."""
+        """A generator fixed by the seed, the problem and the round, so a policy stays a pure function."""
         return random.Random(derive_seed(self.seed, "policy", self.round))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from demur.controller import Controller
 from demur.errors import DeadlineError, DemurError, ModelError, StoppedError
-from demur.protocols import Backend, Job, Outcome
+from demur.protocols import Executor, Job, Outcome
 from demur.trajectory import Trajectory
 
 
@@ -30,6 +30,7 @@ class Run:
         self.submitted = time.monotonic()
         self.began: float | None = None
         self.cancelled = False
+        self.model_seconds = 0.0
         self.outcomes: dict[Job, Outcome | None] = {}
 
     def cancel(self) -> None:
@@ -47,7 +48,7 @@ class Run:
 
 
 class Worker:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Executor) -> None:
         self.backend = backend
         self._wake = threading.Condition()
         self._arrived: list[Run] = []
@@ -121,6 +122,7 @@ class Worker:
                 continue
             run.outcomes[job] = outcome
             if None not in run.outcomes.values():
+                run.model_seconds += sum(done.seconds for done in run.outcomes.values() if done)
                 self._resume(run, list(run.outcomes.values()))
 
     def _resume(self, run: Run, outcomes: Any) -> None:

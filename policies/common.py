@@ -13,6 +13,8 @@ from demur.voting import lead, tally
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+_LOWER_IS_RISKIER = frozenset({"margin", "self-certainty", "top-confidence"})
+
 
 def carry_on(t: Trajectory, temperature: float | None = None) -> list[Continue]:
     return [Continue(tip.id, temperature=temperature) for tip in t.open]
@@ -42,6 +44,7 @@ def without_answer(t: Trajectory) -> Verdict:
 def series(t: Trajectory, tip: Step, signal: str) -> list[float]:
     """A signal along a branch: per token if it has such values, else per step."""
     path = t.path(tip.id)
+    signal = "profile-entropy-slope" if signal == "profile" else signal
     values = [value for step in path for value in step.token_signals.get(signal, ())]
     return values or [step.signals[signal] for step in path if signal in step.signals]
 
@@ -51,7 +54,11 @@ def doubt(t: Trajectory, tip: Step, signal: str) -> float:
     values = series(t, tip, signal)
     if not values or tip.end == "nan" or any(value != value for value in values):
         return float("inf")
-    return -fmean(values) if signal in LOWER_IS_RISKIER else fmean(values)
+    return -fmean(values) if signal in _LOWER_IS_RISKIER else fmean(values)
 
 
-LOWER_IS_RISKIER = frozenset({"margin", "self-certainty", "top-confidence"})
+def least_risky(t: Trajectory, signal: str) -> Verdict:
+    tips = [tip for tip in t.finished if tip.answer is not None]
+    if not tips:
+        return without_answer(t)
+    return Answer(min(tips, key=lambda tip: doubt(t, tip, signal)).id, reason="least-risky")

@@ -27,6 +27,7 @@ BUILT_IN = {
     "early-stop": "EarlyStop",
     "always-reflect": "AlwaysReflect",
     "random-backtrack": "RandomBacktrack",
+    "record": "Record",
 }
 
 _IN_FILE = re.compile(r"(?P<path>.+?\.py)(?::(?P<name>\w*))?(?::(?P<parameters>.*))?")

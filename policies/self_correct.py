@@ -133,7 +133,7 @@ class SelfCorrect:
         return without_answer(t)
 
     def _can_afford_more(self, t: Trajectory) -> bool:
-        """Whether two more branches fit in the effort, a trace being as long as those so far were on average."""
+        """Whether two more branches fit in the effort, at the mean length of the traces so far."""
         ends = [step for step in t.steps if step.end or step.dropped] or t.steps
         length = max(1, sum(len(step.token_ids) for tip in ends for step in t.path(tip.id)) / len(ends))
         spent = max(t.usage.generated_tokens / length, len(ends) / 2, t.round / 1000)

@@ -9,12 +9,14 @@ import typer
 
 from demur.cli.chat import chat
 from demur.cli.failure import reported
+from demur.cli.report import report
+from demur.cli.run import run
 from demur.cli.show import show
 from demur.cli.solve import solve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (solve, chat, show):
+for command in (solve, chat, show, run, report):
     app.command()(reported(command))
 
 

@@ -28,7 +28,7 @@ class _Line:
 
 
 class Transcript:
-    """Built from a stream's events. The first trace and the kept branch are told in full, others in a line."""
+    """Built from a stream's events. The first trace and the kept one are told in full, others in a line."""
 
     def __init__(self) -> None:
         self.t = Trajectory()

@@ -1,0 +1,1 @@
+"""Experiments: problem sets, the runner, replay, and reports."""

@@ -28,9 +28,11 @@ _READ_COST = 25  # reading a slot from memory costs about as much as this many q
 class Pool:
     """The cache's tensors, allocated once. The last slot takes the writes of padding."""
 
-    keys: Tensor  # [layers, slots, heads, head width]
+    keys: Tensor  # [layers, heads, slots, head width]
     values: Tensor
     hidden: Tensor  # [slots, width]: the last layer's output, so going back needs only the output head
+    scratch: tuple[Tensor | None, Tensor | None] = (None, None)
+    """Room for one layer's gathered keys and values. On a CPU, fresh memory costs more than the copying."""
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Group:
     slots: slice | Tensor
     visible: Tensor  # [queries, keys]
     distance: Tensor  # [queries, keys]: how far back each key is
+    _rows: Tensor | None = None
     _masks: dict[tuple[int | None, int], Tensor] = field(default_factory=dict)
 
     def mask(self, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
@@ -48,10 +51,15 @@ class Group:
             self._masks[window, repeats] = mask.repeat(repeats, 1)
         return self._masks[window, repeats]
 
-    def read(self, layer: Tensor) -> Tensor:
-        """[slots, heads, width] → [1, heads, keys, width]"""
-        rows = layer[self.slots] if isinstance(self.slots, slice) else layer.index_select(0, self.slots)
-        return rows.transpose(0, 1)[None]
+    def read(self, layer: Tensor, scratch: Tensor | None) -> Tensor:
+        """[heads, slots, width] → [1, heads, keys, width]"""
+        if isinstance(self.slots, slice):
+            return layer[None, :, self.slots]
+        heads, slots, width = layer.shape
+        if self._rows is None:
+            self._rows = (torch.arange(heads, device=layer.device)[:, None] * slots + self.slots).flatten()
+        out = None if scratch is None else scratch[: len(self._rows)]
+        return torch.index_select(layer.view(-1, width), 0, self._rows, out=out).view(1, heads, -1, width)
 
 
 @dataclass
@@ -127,11 +135,11 @@ def attend(
     # A mask does not hide a NaN, so one row's must not become a key that other rows are masked from.
     key, value = _finite(key), _finite(value)
     if batch.writes is not None:
-        keys.index_copy_(0, batch.writes, key[0].transpose(0, 1).to(keys.dtype))
-        values.index_copy_(0, batch.writes, value[0].transpose(0, 1).to(values.dtype))
+        keys.index_copy_(1, batch.writes, key[0].to(keys.dtype))
+        values.index_copy_(1, batch.writes, value[0].to(values.dtype))
 
     def over(group: Group, q: Tensor, *own: Tensor) -> Tensor:
-        k, v = group.read(keys), group.read(values)
+        k, v = map(group.read, (keys, values), batch.pool.scratch)
         if own:
             k, v = (torch.cat([c.expand(len(q), -1, -1, -1), o], 2) for c, o in zip((k, v), own, strict=True))
         # Query heads that share a key head are folded into the query length, so keys are never repeated.

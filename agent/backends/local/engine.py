@@ -1,7 +1,8 @@
-"""Continuous batching: every call plans one pass over whatever is waiting, runs it, and hands back what ended."""
+"""Continuous batching: each call plans a pass over whatever is waiting, runs it, and returns what ended."""
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -95,16 +96,18 @@ class Engine:
 
     @torch.no_grad()
     def _decode(self) -> Ended:
+        began = time.perf_counter()
         self._plan()
         ready = [r for r in self._running if isinstance(r, StepRow) and r.reached >= len(r.ids)]
         logits = self.runner.forward([(row.cursor, 1 + len(row.draft)) for row in ready])
         if logits is not None:
             self._write(ready, logits.log_softmax(-1))
             self._has_spoken = True
+        _share_time(began, self._running, [row.planned + 1e-3 for row in self._running])
         ended = [row for row in ready if row.done]
         for row in ended:
             self._stop(row)
-            row.out.reprefilled = row.reprefilled
+            row.out.reprefilled, row.out.seconds = row.reprefilled, row.seconds
             self._drafters[row.job.problem].remember(row.ids[max(0, len(row.job.prefix) - 4) :])
         return [(row.job, row.out) for row in ended]
 
@@ -186,20 +189,27 @@ class Engine:
         batch = [row for row, size in zip(alike, sizes, strict=True) if size <= self.runner.window_tokens]
         if batch == alike and len(ready) < len(self._running) and ready[0].waited < _PROBE_PATIENCE:
             return []
-        batch = batch or alike[:1]
+        batch, began = batch or alike[:1], time.perf_counter()
         with torch.set_grad_enabled(scorer.needs == "gradients"), self.twin.relative():
             window = self.runner.window([(row.cursor, row.job) for row in batch])
             values = scorer.compute(window).split([len(row.job.ids) - row.job.start for row in batch])
+        _share_time(began, batch, window.costs)
         for row in batch:
             self._stop(row)
         return [
-            (row.job, Probed(own.tolist(), cost * scorer.passes, row.reprefilled))
+            (row.job, Probed(own.tolist(), cost * scorer.passes, row.reprefilled, row.seconds))
             for row, own, cost in zip(batch, values, window.costs, strict=True)
         ]
 
     def _stop(self, row: Row) -> None:
         self._running.remove(row)
         self.runner.close(row.cursor)
+
+
+def _share_time(began: float, rows: Sequence[Row], tokens: Sequence[float]) -> None:
+    elapsed, total = time.perf_counter() - began, sum(tokens)
+    for row, count in zip(rows, tokens, strict=True):
+        row.seconds += elapsed * count / total
 
 
 def _add_signals(kept: list[tuple[StepRow, int, int]], log_probs: Tensor) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from demur.backends.local import attention
 from demur.backends.local.attention import Batch, Pool, Row, current_batch, make_groups
+from demur.backends.local.graphs import Graphs
 from demur.backends.local.runner import StepWindow
 from demur.backends.local.slots import Slots
 from demur.backends.local.twin import Twin
@@ -56,18 +57,18 @@ class FastRunner:
         layers, dtype = config.num_hidden_layers, twin.setup.dtype
         per_token = (2 * layers * heads * width + config.hidden_size) * dtype.itemsize
         self.max_rows = 64 if twin.setup.on_cpu else 256
-        self.window_tokens = 128 if twin.setup.on_cpu else 512
+        self.window_tokens = 96 if twin.setup.on_cpu else 512
         self.capacity: int = max(0, min(cache_bytes // per_token - 1, self.max_rows * context, _MOST_SLOTS))
-        keys, values = (self._zeros(layers, self.capacity + 1, heads, width) for _ in range(2))
-        self.pool = Pool(keys, values, self._zeros(self.capacity + 1, config.hidden_size))
+        # Left unwritten, the pool takes up memory only as it fills. Slots are handed out lowest first, so a
+        # stretch between two slots in use holds old values but never garbage.
+        empty, slots = partial(torch.empty, dtype=dtype, device=self.device), self.capacity + 1
+        shape = (layers, heads, slots, width)
+        self.pool = Pool(empty(shape), empty(shape), empty(slots, config.hidden_size))
+        if twin.setup.on_cpu:
+            self.pool.scratch = empty(heads * slots, width), empty(heads * slots, width)
         self.slots = Slots(self.capacity)
+        self.graphs = Graphs(self.pool) if self.device.type == "cuda" else None
         self._planned: list[tuple[Row, Sequence[int]]] = []
-
-    def _zeros(self, *shape: int) -> Tensor:
-        dtype = self.twin.setup.dtype
-        if self.twin.setup.on_cpu:  # numpy's zeros take up memory only once they are written
-            return torch.from_numpy(np.zeros(shape, dtype=f"i{dtype.itemsize}")).view(dtype)
-        return torch.zeros(shape, dtype=dtype, device=self.device)
 
     def open(self, problem: str) -> Place:
         return Place(problem)
@@ -118,7 +119,7 @@ class FastRunner:
         positions = self._tensor([position for _, at in rows for position in at])
 
         def read(embeddings: Tensor) -> Tensor:
-            return self._head(self.body(batch, embeddings, positions))
+            return self._head(self._body(batch, embeddings, positions))
 
         keys = sum(group.visible.shape[1] for group in batch.groups)
         copies = max(1, min(self.twin.setup.batch_tokens // len(positions), 4 * self.capacity // keys))
@@ -128,15 +129,17 @@ class FastRunner:
         writes = self._tensor([path[position] for path, at in rows for position in at])
         positions = self._tensor([position for _, at in rows for position in at])
         batch = Batch(self.pool, make_groups(rows, self.slots.depth, self.device, cached=True), writes)
-        self.store(batch, self._tensor(tokens), positions)
+        ids = self._tensor(tokens)
+        if not (self.graphs and self.graphs.run(self._store, batch, ids, positions)):
+            self._store(batch, ids, positions)
 
-    def store(self, batch: Batch, tokens: Tensor, positions: Tensor) -> None:
+    def _store(self, batch: Batch, tokens: Tensor, positions: Tensor) -> None:
         """Read tokens into the cache."""
         assert batch.writes is not None
-        hidden = self.body(batch, self.twin.embed(tokens)[None], positions)[0]
+        hidden = self._body(batch, self.twin.embed(tokens)[None], positions)[0]
         self.pool.hidden.index_copy_(0, batch.writes, hidden.to(self.pool.hidden.dtype))
 
-    def body(self, batch: Batch, embeddings: Tensor, positions: Tensor) -> Tensor:
+    def _body(self, batch: Batch, embeddings: Tensor, positions: Tensor) -> Tensor:
         """[copies, tokens, width] → the same shape: every layer and the final norm."""
         token = current_batch.set(batch)
         try:

@@ -12,7 +12,6 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -150,7 +149,9 @@ class GeneralRunner:
             if goal[: len(ids)] == ids:
                 usable = len(ids)
             elif isinstance(state.cache, list):  # one token is left to read, for its logits
-                usable = len(commonprefix([ids, goal[:-1]]))
+                usable = next(
+                    i for i, (a, b) in enumerate(zip(ids, (*goal[:-1], None), strict=False)) if a != b
+                )
             else:
                 continue
             if usable > length or (usable == length and usable == len(ids)):

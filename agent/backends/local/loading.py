@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,7 @@ def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
     if name and folder.is_dir():
         if not (folder / "config.json").is_file():
             raise InputError(f"The folder {name} holds no config.json. Give a folder from save_pretrained.")
-        return str(folder), None
+        return str(folder), _fingerprint(folder)
     try:
         return name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
@@ -123,6 +124,19 @@ def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
             f"Cannot reach the model hub to download {name}, and it is not in the cache. Check the network "
             "(and HF_HUB_OFFLINE), or give a folder that holds the model."
         ) from error
+
+
+def _fingerprint(folder: Path) -> str:
+    """A folder has no commit, so its revision is a hash of samples from all through its model files."""
+    digest = sha256()
+    for file in sorted(folder.iterdir()):
+        if file.suffix in (".json", ".jinja", ".safetensors", ".bin", ".model") and file.is_file():
+            size = file.stat().st_size
+            with file.open("rb") as data:
+                for offset in range(0, size, max(2**16, size // 64)):
+                    data.seek(offset)
+                    digest.update(data.read(2**16))
+    return digest.hexdigest()[:16]
 
 
 def _check_memory(name: str, outline: Any, setup: Setup) -> None:

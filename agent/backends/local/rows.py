@@ -27,10 +27,12 @@ class Row:
         self.reprefilled = 0
         self.cursor: Any = None
         self.reached = 0
+        self.planned = 0
+        self.seconds = 0.0
 
     def note(self, planned: range) -> None:
         self.reprefilled += max(0, min(planned.stop, self.seen) - planned.start)
-        self.reached = planned.stop
+        self.reached, self.planned = planned.stop, len(planned)
         self.seen = max(self.seen, min(planned.stop, len(self.ids)))
 
 
@@ -107,8 +109,8 @@ class StepRow(Row):
         if not (job.options or job.banned or (job.previous and not self.out.token_ids)):
             return token
         so_far = tuple(self.out.token_ids)
-        among = self._continuations(job.options, so_far) if job.options else None
-        refused = self._continuations(job.banned, so_far) - self.text.stop_ids
+        among = self._continuations(so_far) if job.options else None
+        refused = {ids[-1] for ids in job.banned if ids[:-1] == so_far}
         if among is not None and among <= refused:
             refused = set()
         for redraw in range(_REDRAWS):
@@ -119,9 +121,9 @@ class StepRow(Row):
             token = choose_again(log_probs[offset], job.temperature, job.top_p, u, among=among, but=refused)
         return token
 
-    def _continuations(self, sequences: Sequence[tuple[int, ...]], so_far: tuple[int, ...]) -> set[int]:
-        """The tokens that follow `so_far` in any of the sequences; after a whole one, the stop tokens."""
-        rests = [ids[len(so_far) :] for ids in sequences if ids[: len(so_far)] == so_far]
+    def _continuations(self, so_far: tuple[int, ...]) -> set[int]:
+        """The tokens that follow `so_far` in any of the options; after a whole one, the stop tokens."""
+        rests = [ids[len(so_far) :] for ids in self.job.options if ids[: len(so_far)] == so_far]
         return {token for rest in rests for token in rest[:1] or self.text.stop_ids}
 
     def _may_open(self, token: int) -> bool:

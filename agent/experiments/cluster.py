@@ -1,0 +1,164 @@
+"""Solving on several GPUs or machines with Ray: a model per worker, and only the driver writes."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import site
+import tempfile
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from demur.errors import DemurError, InputError
+from demur.experiments.runner import Source
+from demur.experiments.solver import Solved, Solver, Unit
+from demur.experiments.sweep import Arm
+from demur.protocols import ModelInfo
+
+_RESTARTS = 3
+_LARGEST_SHARE = 16  # problems sent to a worker at a time
+
+
+class _Remote:
+    """Runs in a worker. The user's policy files come with the arms, since the disk may be another's."""
+
+    def __init__(self, arms: Sequence[Arm], source: Source) -> None:
+        self.arms, self.source = arms, source
+        self.files = tempfile.TemporaryDirectory(prefix="demur-")
+        self.solver: Solver | None = None
+
+    def load(self) -> Solver:
+        if self.solver is None:
+            self.solver = Solver([self._unpacked(arm, i) for i, arm in enumerate(self.arms)], self.source)
+        return self.solver
+
+    def info(self) -> ModelInfo:
+        return self.load().info
+
+    def solve(self, units: list[Unit]) -> list[Solved]:
+        return list(self.load().solve(units))
+
+    def _unpacked(self, arm: Arm, index: int) -> Arm:
+        if arm.policy_path is None:
+            return arm
+        path = Path(self.files.name, str(index), arm.policy_path.name)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(arm.policy_source)
+        return replace(arm, policy_path=path)
+
+
+class Cluster:
+    """A worker that dies is started again and given the same problems; seeds make that harmless."""
+
+    def __init__(
+        self,
+        arms: Sequence[Arm],
+        source: Source,
+        *,
+        workers: int | None,
+        address: str | None,
+        gpus: bool = True,
+    ) -> None:
+        self.ray = ray = _connect(address)
+        self.actors: list[Any] = []
+        try:
+            resources = ray.cluster_resources()
+            cpus, cards = resources.get("CPU", 1), int(resources.get("GPU", 0)) if gpus else 0
+            nodes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+            workers = workers or cards or sum(map(bool, nodes))
+            if cards and workers > cards:
+                raise InputError(f"There are {cards} GPUs for {workers} workers. Lower --workers.")
+            # Threads are set apart from Ray's own count, which would leave a worker waiting for ever for a
+            # share of CPUs that no single node has.
+            threads = str(max(1, int(min(cpus / workers, *filter(None, nodes)))))
+            remote = ray.remote(
+                num_cpus=0,
+                num_gpus=1 if cards else 0,
+                max_restarts=_RESTARTS,
+                max_task_retries=_RESTARTS,
+                scheduling_strategy="SPREAD",
+                runtime_env={
+                    "env_vars": {"OMP_NUM_THREADS": threads} | ({} if address else {"HOME": str(Path.home())})
+                },
+            )(_Remote)
+            self.actors = [remote.remote(arms, source) for _ in range(workers)]
+            self.info, *others = [self._get(call) for call in [actor.info.remote() for actor in self.actors]]
+            if any(
+                (other.revision, other.dtype) != (self.info.revision, self.info.dtype) for other in others
+            ):
+                raise InputError("The workers differ in revision or precision. Set --revision and --dtype.")
+        except BaseException:
+            self.close()
+            raise
+
+    def solve(self, units: Iterable[Unit]) -> Generator[Solved, None, None]:
+        units, idle, share = iter(units), list(self.actors), 2
+        busy: dict[Any, Any] = {}
+        while True:
+            while idle and (batch := list(islice(units, share))):
+                actor = idle.pop()
+                busy[actor.solve.remote(batch)] = actor
+            if not busy:
+                return
+            (call,), _ = self.ray.wait(list(busy))
+            idle.append(busy.pop(call))
+            share = min(2 * share, _LARGEST_SHARE)  # small at first, so that a short run uses every worker
+            yield from self._get(call)
+
+    def close(self) -> None:
+        for actor in self.actors:
+            self.ray.kill(actor)
+        self.ray.shutdown()
+
+    def _get(self, call: Any) -> Any:
+        try:
+            return self.ray.get(call)
+        except self.ray.exceptions.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), DemurError):
+                raise cause from None
+            last = str(error).strip().splitlines()[-1]
+            raise DemurError(f"A worker failed: {last} Run the same command again to go on.") from error
+
+
+@contextmanager
+def without_cloud_probes() -> Iterator[None]:
+    """Start Ray under a home folder that holds a cluster file.
+
+    Finding none, a new head node asks the clouds' metadata services where it is, even with usage reports off.
+    """
+    home = Path(tempfile.mkdtemp(prefix="demur-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)  # Ray reads it some time after it starts
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    real = str(Path.home())
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
+    os.environ["HOME"] = str(home)
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = real
+
+
+def _connect(address: str | None) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address is None:
+        os.environ.setdefault(
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
+        )  # on any system, it means loopback only
+    try:
+        import ray
+    except ImportError:
+        raise InputError(
+            "--workers and --ray need Ray. In Demur's folder, run: pip install '.[ray]'"
+        ) from None
+    local = {} if address else {"include_dashboard": False, "object_store_memory": 2**28}
+    try:
+        with nullcontext() if address else without_cloud_probes():
+            ray.init(address or "local", log_to_driver=False, logging_level="error", **local)
+    except (ConnectionError, ValueError) as error:
+        raise DemurError(f"Cannot reach Ray at {address}: {error} Check the address.") from None
+    return ray

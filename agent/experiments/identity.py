@@ -1,0 +1,89 @@
+"""What makes two runs the same experiment, so that one may carry on the other."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from importlib.metadata import version
+from typing import Any
+
+from demur.errors import InputError
+from demur.experiments.data import Problem
+from demur.experiments.folder import Key, Manifest
+from demur.experiments.sweep import Arm
+from demur.protocols import ModelInfo
+
+_PACKAGES = ("demur", "torch", "transformers", "tokenizers")
+
+
+def digest(*parts: object) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def row_hashes(problems: Iterable[Problem]) -> dict[str, str]:
+    return {problem.id: digest(problem.question, problem.answer) for problem in problems}
+
+
+def describe(data: str, problems: Sequence[Problem], arms: Sequence[Arm]) -> dict[str, Any]:
+    """The manifest's fields that can be known before the model is loaded."""
+    plan = arms[0].plan()
+    settings = {**plan.settings.model_dump(exclude={"seed", "max_tokens"}), "signals": sorted(plan.always)}
+    tasks = {arm.task: arm.loaded_task for arm in arms}
+    return {
+        "data": data,
+        "rows": row_hashes(problems),
+        "settings": settings,
+        "policies": {arm.policy: digest(arm.policy_source.splitlines()) for arm in arms},
+        "tasks": {
+            name: digest(task.prompt([]), task.choices, task.extract, task.reasoning)
+            for name, task in tasks.items()
+        },
+        "packages": {name: version(name) for name in _PACKAGES},
+    }
+
+
+def changes(old: Manifest, new: dict[str, Any], in_file: dict[str, str], done: Iterable[Key]) -> list[str]:
+    """What differs from the run so far. Whatever no finished problem used is free to change."""
+    finished = list(done)
+    found = [
+        f"{name} was {value!r} and is now {new['settings'].get(name)!r}"
+        for name, value in old.settings.items()
+        if finished and new["settings"].get(name) != value
+    ]
+    for kind, plural in (("policy", "policies"), ("task", "tasks")):
+        used = {getattr(key, kind) for key in finished} & new[plural].keys()
+        found += [
+            f"the {kind} {n} was edited"
+            for n in sorted(used)
+            if new[plural][n] != getattr(old, plural).get(n)
+        ]
+    if rows := sorted(
+        {key.problem for key in finished if in_file.get(key.problem) != old.rows.get(key.problem)}
+    ):
+        found.append(f"the data changed: {len(rows)} finished rows differ or are gone (id {rows[0]} is one)")
+    return found
+
+
+def model_changes(old: Manifest, info: ModelInfo) -> list[str]:
+    pairs = ((name, getattr(old, name), getattr(info, name)) for name in ("model", "revision", "dtype"))
+    return [f"the {name} was {was} and is now {now}" for name, was, now in pairs if was != now]
+
+
+def refuse(differences: list[str], folder: object, remedy: str) -> None:
+    if differences:
+        raise InputError(f"{folder} holds a different run: {'; '.join(differences)}. {remedy}")
+
+
+def merged(old: Manifest | None, new: dict[str, Any], info: ModelInfo) -> Manifest:
+    """The manifest once this run's rows, policies and tasks are added."""
+    if old:
+        new = new | {name: getattr(old, name) | new[name] for name in ("rows", "policies", "tasks")}
+        for name, was in old.packages.items():
+            if (now := new["packages"].get(name, was)) != was:
+                warnings.warn(f"This run began with {name} {was}, and goes on with {now}.", stacklevel=2)
+        new["packages"] = old.packages
+    data_hash = digest(sorted(new["rows"].items()))
+    return Manifest(
+        model=info.model, revision=info.revision, dtype=info.dtype, backend=info, data_hash=data_hash, **new
+    )

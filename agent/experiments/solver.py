@@ -1,0 +1,119 @@
+"""Solving an experiment's problems on one model. The driver runs one of these, or each Ray worker does."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from demur.backends.replay import Entry, Replay, Rollouts
+from demur.controller import Controller
+from demur.conversation import as_messages
+from demur.errors import NotRecordedError
+from demur.experiments.data import Problem
+from demur.experiments.sweep import Arm
+from demur.protocols import Backend, ModelInfo, TokenScorer
+from demur.scorers import NAMES, check_support, find_scorers
+from demur.task import Task
+from demur.trajectory import Trajectory, Trial
+from demur.worker import Run, Worker
+
+_IN_HAND = 512  # trajectories; beyond the engine's batch, they only wait
+
+
+@dataclass
+class Unit:
+    """A problem, the arms that still have to solve it, and its rollouts so far."""
+
+    problem: Problem
+    arms: list[int]
+    rollouts: list[Entry]
+
+
+@dataclass
+class Solved:
+    problem: Problem
+    trajectory: Trajectory
+    rollouts: list[Entry]
+    not_recorded: bool = False
+
+
+class Solves(Protocol):
+    info: ModelInfo
+
+    def solve(self, units: Iterable[Unit]) -> Generator[Solved, None, None]: ...
+
+    def close(self) -> None: ...
+
+
+class Solver:
+    def __init__(self, arms: Sequence[Arm], source: Callable[[], Backend] | ModelInfo) -> None:
+        """`source` opens the model; for a replay with none, it says what was recorded."""
+        self.arms, self.plans = arms, [arm.plan() for arm in arms]
+        live = None if isinstance(source, ModelInfo) else source()
+        self.info: ModelInfo = live.info if live else source  # type: ignore[assignment]
+        cheap = []
+        if live:
+            for plan in self.plans:
+                check_support(plan.scorers, self.info)
+            cheap = [
+                s for s in find_scorers(NAMES) if isinstance(s, TokenScorer) and s.needs in self.info.provides
+            ]
+        self.replay = Replay(self.info, live, cheap)
+        self.worker = Worker(self.replay)
+
+    def solve(self, units: Iterable[Unit]) -> Generator[Solved, None, None]:
+        """Each trajectory as it ends, graded. A failure is a trajectory too."""
+        ended: queue.SimpleQueue[tuple[Run, Unit, list[Entry], Task]] = queue.SimpleQueue()
+        units, in_hand = iter(units), 0
+        while True:
+            runs: list[Run] = []
+            while in_hand + len(runs) < _IN_HAND and (unit := next(units, None)):
+                runs += self._runs(unit, ended.put)
+            if runs:
+                self.replay.start()
+                self.worker.submit(*runs)
+                in_hand += len(runs)
+            if not in_hand:
+                return
+            run, unit, rollouts, task = ended.get()
+            in_hand -= 1
+            yield _graded(run, unit.problem, rollouts, task)
+
+    def close(self) -> None:
+        self.worker.close()
+
+    def _runs(self, unit: Unit, put: Callable[[tuple[Run, Unit, list[Entry], Task]], None]) -> list[Run]:
+        rollouts, runs = Rollouts(unit.rollouts), []
+        for index in unit.arms:
+            arm, plan, problem = self.arms[index], self.plans[index], unit.problem
+            controller = Controller(plan, self.replay.view(rollouts), as_messages(problem.question))
+            controller.t.trial = Trial(problem.id, arm.policy, arm.task, arm.budget, arm.seed, problem.answer)
+            self.replay.rollouts[controller.t.id] = rollouts
+            runs.append(run := Run(controller))
+            run.future.add_done_callback(partial(_hand_over, put, run, unit, rollouts, plan.task))
+        return runs
+
+
+def _hand_over(
+    put: Callable[..., None], run: Run, unit: Unit, rollouts: Rollouts, task: Task, _: object
+) -> None:
+    put((run, unit, rollouts.take_used(), task))  # on the worker's thread, which alone touches the rollouts
+
+
+def _graded(run: Run, problem: Problem, rollouts: list[Entry], task: Task) -> Solved:
+    t = run.t
+    assert t.trial
+    t.usage.seconds = run.model_seconds  # waiting in a shared batch is no cost of the policy's
+    if (reference := problem.answer) is not None:
+        answers = {t.best_guess, *(step.answer for step in t.steps)}
+        right = {
+            answer
+            for answer in answers
+            if answer is not None and task.is_right(answer, reference, t.question)
+        }
+        t.trial.correct = t.best_guess in right
+        t.trial.right_tips = [step.id for step in t.steps if step.answer in right]
+    return Solved(problem, t, rollouts, isinstance(run.future.exception(), NotRecordedError))

@@ -1,0 +1,118 @@
+"""What an experiment runs: problems × policies × tasks × budgets × seeds, from flags or a TOML file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
+
+from demur.backends import ModelOptions
+from demur.errors import InputError
+from demur.files import read_toml
+from demur.policies.registry import policy_file
+from demur.settings import Plan, Settings
+from demur.task import BUILT_IN, Task, load_task
+from demur.validation import checking
+
+_SETTINGS = Settings.model_fields.keys() - {"seed", "max_tokens"} | {"scorers"}
+_ALIASES = {
+    "policies": "policy",
+    "tasks": "task",
+    "budget": "max_tokens",
+    "budgets": "max_tokens",
+    "seeds": "seed",
+    "signals": "scorers",
+}
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One way of solving every problem. It holds no open objects, so it can be sent to a worker."""
+
+    policy: str
+    task: str
+    budget: int | None
+    seed: int
+    loaded_task: Task
+    settings: dict[str, Any]
+    policy_path: Path | None = None
+    policy_source: bytes = b""
+
+    def plan(self) -> Plan:
+        spec = self.policy
+        if self.policy_path:
+            spec = f"{self.policy_path}{spec[spec.index('.py') + 3 :]}"
+        plan = Plan.make(self.loaded_task, spec, max_tokens=self.budget, seed=self.seed, **self.settings)
+        return replace(plan, policy_name=self.policy)
+
+
+class Sweep(BaseModel):
+    """The keys of a sweep file are the flags of `demur run`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    data: str
+    out: Path | None = None
+    question_column: str | None = None
+    answer_column: str | None = None
+    id_column: str | None = None
+    skip: NonNegativeInt = 0
+    limit: PositiveInt | None = None
+    policy: list[str] = Field(["self-correct"], min_length=1)
+    task: list[str] = Field(["general"], min_length=1)
+    max_tokens: list[PositiveInt | None] = Field([None], min_length=1)
+    seed: list[int] = Field([0], min_length=1)
+    model: str | None = None
+    replay: Path | None = None
+    options: ModelOptions = ModelOptions()
+    settings: dict[str, Any] = {}
+    home: Path = Path()
+    """Where the names of policy and task files start from."""
+
+    @field_validator("policy", "task", "max_tokens", "seed", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        values = value if isinstance(value, list) else [value]
+        return [item for index, item in enumerate(values) if item not in values[:index]]
+
+    @classmethod
+    def make(cls, source: str, flags: dict[str, Any]) -> Sweep:
+        """`source` is a problem set, or a sweep file whose values the flags override."""
+        is_file = source.lower().endswith(".toml")
+        values = (_from_file(Path(source)) if is_file else {"data": source}) | flags
+        options = {key: values.pop(key) for key in ModelOptions.model_fields if key in values}
+        settings = {key: values.pop(key) for key in _SETTINGS if key in values}
+        with checking(source if is_file else "Bad setting", "`demur run --help` lists the settings."):
+            return cls.model_validate({**values, "options": options, "settings": settings})
+
+    def arms(self) -> list[Arm]:
+        """Every combination, each checked by loading it."""
+        tasks = {name: replace(load_task(self._near(name)), name=name) for name in self.task}
+        arms = []
+        for policy, task, budget, seed in product(self.policy, self.task, self.max_tokens, self.seed):
+            file = policy_file(policy)
+            path = Path(self._near(str(file))) if file else None
+            arm = Arm(policy, task, budget, seed, tasks[task], self.settings, path)
+            arm.plan()
+            arms.append(replace(arm, policy_source=path.read_bytes()) if path else arm)
+        return arms
+
+    def _near(self, name: str) -> str:
+        return str(self.home / name) if name not in BUILT_IN and (self.home / name).is_file() else name
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    """Paths in the file are relative to it."""
+    named = {key.replace("-", "_"): value for key, value in read_toml(path).items()}
+    values = {_ALIASES.get(key, key): value for key, value in named.items()}
+    if len(values) < len(named):
+        raise InputError(f"{path} gives one setting under two names. Keep one.")
+    if isinstance(gigabytes := values.get("cache_gb"), int | float):
+        values["cache_bytes"] = values.pop("cache_gb") and gigabytes * 2**30 // 1
+    for key in ("data", "model", "out", "replay"):
+        if isinstance(name := values.get(key), str) and (key == "out" or (path.parent / name).exists()):
+            values[key] = str(path.parent / name)
+    return {**values, "home": path.parent}

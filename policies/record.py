@@ -1,0 +1,33 @@
+"""Rollouts for other policies to replay: the greedy trace, `n` samples, and `forks` from each greedy step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import NonNegativeInt
+from pydantic.dataclasses import dataclass
+
+from demur.actions import ROOT, Backtrack, Continue, Move, Verdict
+from demur.policies.common import STRICT, carry_on, vote
+from demur.trajectory import Step, Trajectory
+
+
+@dataclass(frozen=True, config=STRICT)
+class Record:
+    n: NonNegativeInt = 8
+    forks: NonNegativeInt = 1
+    signals: ClassVar[frozenset[str]] = frozenset({"entropy", "adversarial"})
+
+    def wants(self, t: Trajectory, step: Step) -> bool:
+        return step.branch == 0
+
+    def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
+        if not t.finished:
+            return carry_on(t, temperature=0) or [Continue(ROOT, temperature=0)]
+        greedy = t.finished[0]
+        moves: list[Move] = [*carry_on(t)]
+        if greedy.round == t.round - 1 and t.tokens_left:
+            moves += [Continue(ROOT, n=self.n)] if self.n else []
+            moves += [Backtrack(greedy.id, s.id, n=self.forks) for s in t.path(greedy.id) if self.forks]
+        return moves or vote(t)

@@ -1,0 +1,41 @@
+"""On SmolLM2-135M-Instruct, which is downloaded on first use."""
+
+import pytest
+import torch
+from tiny import REAL_MODEL
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from demur import Agent
+
+QUESTIONS = [
+    "A baker has 14 rolls and sells 5. Then she bakes 8 more. How many rolls does she have?",
+    "Tickets cost $3.50 each. What do 4 tickets cost?",
+]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return AutoModelForCausalLM.from_pretrained(REAL_MODEL, dtype=torch.float32)
+
+
+def test_greedy_in_float32_gives_the_tokens_of_generate(reference):
+    with Agent(
+        REAL_MODEL, task="math", policy="greedy", device="cpu", dtype="float32", max_tokens=60
+    ) as agent:
+        results = agent.solve_many(QUESTIONS)
+    for t in (result.trajectory for result in results):
+        expected = reference.generate(torch.tensor([t.prompt_ids]), max_new_tokens=60, do_sample=False)
+        assert len(t.steps) > 1
+        assert [token for step in t.steps for token in step.token_ids] == expected[
+            0, len(t.prompt_ids) :
+        ].tolist()
+
+
+def test_the_default_policy_scores_every_step_of_its_first_trace(reference):
+    tokenizer = AutoTokenizer.from_pretrained(REAL_MODEL)
+    with Agent.from_transformers(reference, tokenizer, task="math", max_tokens=200) as agent:
+        t = agent.solve(QUESTIONS[0]).trajectory
+    first = [step for step in t.steps if step.branch == 0]
+    assert all({"adversarial", "profile-entropy-slope"} <= step.signals.keys() for step in first)
+    assert sum(step.signals["adversarial"] for step in first) > 0
+    assert t.usage.reprefilled_tokens == 0

@@ -1,0 +1,66 @@
+import math
+import random
+
+import numpy as np
+import pytest
+from scipy.stats import linregress
+
+from demur.risk import step_risk
+from demur.scorers import find_scorer
+from demur.trajectory import Step
+
+
+def read(name, *texts):
+    return find_scorer(name).compute([Step(i, text=text) for i, text in enumerate(texts)])
+
+
+def profile(*parts):
+    path = [Step(i, token_signals={"entropy": part, "committal": part}) for i, part in enumerate(parts)]
+    values = find_scorer("profile").compute(path).values
+    return [values[f"profile-entropy-{name}"] for name in ("early", "middle", "late", "slope", "r2")]
+
+
+def test_the_profile_covers_the_whole_prefix():
+    y = [random.Random(i).random() + i / 40 for i in range(40)]
+    line = linregress([i / 39 for i in range(40)], y)
+    expected = [np.mean(y[:10]), np.mean(y[10:30]), np.mean(y[30:]), line.slope, line.rvalue**2]
+    assert profile(y[:7], y[7:]) == pytest.approx(expected)
+
+
+def test_a_single_token_or_a_flat_series_has_no_slope():
+    assert profile([0.3]) == pytest.approx([0.3, 0.3, 0.3, 0, 0])
+    assert profile([0.1] * 7) == pytest.approx([0.1, 0.1, 0.1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("texts", "looping"),
+    [
+        (["We add them.\n", "We add them.\n"], True),
+        (["1. Check the sum.\n", "2. Check the sum.\n"], True),
+        (["A is so.\n", "B is so.\n", "A is so.\n", "B is so.\n", "A is so.\n"], True),
+        (["and then again " * 5], True),
+        (["He has 5 left.\n", "We check it.\n", "He has 5 left.\n"], False),
+        (["Day 1: 5 apples.\n", "Day 2: 5 apples.\n"], False),
+        (["It is 0." + "3" * 60 + "\n" + "-" * 60], False),
+    ],
+)
+def test_loops(texts, looping):
+    assert read("loop", *texts).values == {"loop": float(looping)}
+
+
+def test_a_false_equation_is_a_fault_that_gives_the_true_value():
+    assert read("arithmetic", "So 7 * 8 = 54 pens.").fault == "7 * 8 = 54 is false: it makes 56"
+    assert read("arithmetic", "So 7 * 8 = 54.", "So 7 * 8 = 56.").values == {"arithmetic": 0}
+
+
+def test_perturbation_and_the_profile_both_move_the_risk():
+    usual = {"adversarial": 0.002, "profile-entropy-slope": -0.3, "profile-entropy-middle": 0.4}
+    for name in usual:
+        assert step_risk(usual | {name: usual[name] + 0.01}) > step_risk(usual)
+
+
+@pytest.mark.parametrize(
+    "signals", [{"nll": math.nan}, {"entropy": math.inf}, {"loop": 1}, {"arithmetic": 2}]
+)
+def test_a_fault_or_a_nan_is_the_highest_risk(signals):
+    assert step_risk(signals) == 1
