@@ -22,13 +22,17 @@ class Continue:
 
 @dataclass(frozen=True)
 class Backtrack:
-    """Retract `step` and all after it up to `tip`, and draw `n` alternatives unlike those rejected."""
+    """Retract `step` and all after it up to `tip`, and draw `n` alternatives unlike those rejected.
+
+    A `preface` is written into the reply just before each alternative.
+    """
 
     tip: int
     step: int
     n: int = 1
     _: KW_ONLY
     reason: str = ""
+    preface: str = ""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,9 @@ class Grower:
     def _prepare(self, bud: Bud, tips: set[int]) -> _Draw:
         t, settings = self.t, self.settings
         temperature = float(settings.temperature if bud.temperature is None else bud.temperature)
-        step = Step(-1, bud.parent, round=t.round, origin=bud.origin, temperature=temperature)
+        step = Step(
+            -1, bud.parent, round=t.round, origin=bud.origin, replaces=bud.replaces, temperature=temperature
+        )
         if bud.parent in tips and bud.origin == "continue":
             tips.remove(bud.parent)
             step.branch = t.steps[bud.parent].branch
@@ -127,6 +129,10 @@ class Grower:
     def _write_preface(self, step: Step, bud: Bud, thought: int) -> None:
         if bud.origin == "reflect":
             step.preface = prompts.render("reflect", step=bud.doubted.text.strip() if bud.doubted else None)
+        elif bud.preface:
+            joined = bud.parent is not ROOT and not self.t.steps[bud.parent].text[-1:].isspace()
+            step.preface = " " * joined + bud.preface
+        if step.preface:
             step.preface_ids = list(self.backend.encode(step.preface))
         if thought >= self.settings.thinking_budget and self.thinking_after(bud.parent):
             closing = prompts.render("stop_thinking")
@@ -161,7 +167,11 @@ class Grower:
     def _repeats(self, draw: _Draw, decoded: Decoded) -> bool:
         """Whether the draw was rejected before. If so, the next must part from it where it was least sure."""
         words = "".join(decoded.tokens).split()
-        if not decoded.token_ids or all(words != rejected.text.split() for rejected in draw.rejected):
+        if (
+            draw.step.preface
+            or not words
+            or all(words != rejected.text.split() for rejected in draw.rejected)
+        ):
             return False
         doubt = decoded.signals.get("entropy") or decoded.signals.get("nll") or [0.0]
         places = [i for i, token in enumerate(decoded.tokens[: len(doubt)]) if token.strip()]

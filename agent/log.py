@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 import uuid
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from demur.errors import InputError, LogWarning
 from demur.trajectory import Trajectory
@@ -33,7 +32,7 @@ def to_record(t: Trajectory, *, text: bool = True) -> dict[str, Any]:
         record.update(messages=[], prompt_ids=[], text="", answer=None, best_guess=None, error=None, seed=0)
         for step in record["steps"]:
             step.update(text="", preface="", tokens=[], token_ids=[], preface_ids=[], answer=None, seed=0)
-            step["fault"] = step["fault"] and "fault"
+            step.update(fault=step["fault"] and "fault", correction=None)
         for decision in record["decisions"]:
             if decision["action"] not in ("answer", "abstain"):
                 decision["reason"] = ""
@@ -96,7 +95,7 @@ def _parse(line: bytes, where: str) -> Trajectory | None:
     if not line:
         return None
     try:
-        record = json.loads(line)
+        record = from_json(line)
     except ValueError:
         if not line.startswith(b'{"format":'[: len(line)]):
             raise InputError(f"{where} is not a trajectory. Give a log that Demur wrote, as UTF-8.") from None

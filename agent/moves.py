@@ -22,6 +22,8 @@ class Bud:
     """For a reflection, the step to show."""
     rejected: list[Step] = field(default_factory=list)
     """Siblings that it must differ from."""
+    replaces: int | None = None
+    preface: str = ""
 
 
 def step_at(t: Trajectory, step: object, move: object) -> Step:
@@ -50,7 +52,8 @@ def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
                 gone.retracted = True
             parent = retracted[0].parent
             rejected = [s for s in t.steps if s.parent == parent and s.retracted]
-            buds = [Bud(parent, "backtrack", rejected=rejected) for _ in _count(t, move)]
+            bud = Bud(parent, "backtrack", rejected=rejected, replaces=step, preface=str(move.preface))
+            buds = [bud for _ in _count(t, move)]
             return Decision("backtrack", step, str(move.reason), tip, n, t.round), buds
         case Reflect(tip, step):
             step_at(t, tip, move)

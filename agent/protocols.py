@@ -71,6 +71,7 @@ class Reading:
 
     values: dict[str, float]
     fault: str | None = None
+    correction: str | None = None
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ def _score_cheaply(t: Trajectory, step: Step, plan: Plan) -> None:
             reading = scorer.compute(t.path(step.id))
             step.signals |= reading.values
             step.fault = step.fault or reading.fault
+            step.correction = step.correction or reading.correction
     step.risk = step_risk(step.signals)
 
 

@@ -36,6 +36,8 @@ class Step:
     signals: dict[str, Number] = field(default_factory=dict)
     fault: str | None = None
     """A hard fault found in the text, in words."""
+    correction: str | None = None
+    """For a false equation, the true one."""
     end: Ending | None = None
     """Why the branch ends here; None if it can go on."""
     answer: str | None = None
@@ -45,10 +47,12 @@ class Step:
     branch: int = 0
     round: int = 0
     origin: Literal["continue", "backtrack", "reflect"] = "continue"
+    replaces: int | None = None
+    """The retracted step to which this one is an alternative."""
     temperature: float = 0.0
     seed: int = 0
     preface: str = ""
-    """Text put before the step that the model did not write: a reflection, or the end of thinking."""
+    """Text put before the step that the model did not write: a reflection, a hint, or a thought's end."""
     forced: bool = False
     """The thinking budget ran out, and the preface closed the thought."""
     preface_ids: list[int] = field(default_factory=list)

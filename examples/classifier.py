@@ -1,4 +1,4 @@
-"""Sort support tickets, and pass the unclear ones to a person. Usage: python examples/classifier.py [MODEL]"""
+"""Sort support tickets, passing unclear ones to a person. Usage: python examples/classifier.py [MODEL]"""
 
 import sys
 

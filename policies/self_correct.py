@@ -14,6 +14,7 @@ from typing import Literal
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
+from demur import prompts
 from demur.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect, Verdict
 from demur.policies.common import STRICT, without_answer
 from demur.risk import trace_risk
@@ -27,7 +28,7 @@ CLEAR_LEAD = {"medium": 1.6, "high": 2.6}
 SPLIT = 0.7
 """A smaller lead than this is no lead."""
 RETRIES = 2
-"""Immediate backtracks along one branch."""
+"""Immediate backtracks for faults at one step; twice as many along one branch."""
 
 _CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "loop"})
 
@@ -36,9 +37,9 @@ _CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "loop"})
 class SelfCorrect:
     effort: Literal["low", "medium", "high"] = "medium"
     perturb: Literal["first", "all", "doubtful", "never"] = "first"
-    low_risk: float = Field(0.3, ge=0, le=1)
+    low_risk: float = Field(0.34, ge=0, le=1)
     """A first trace below this is answered at once."""
-    high_risk: float = Field(0.7, ge=0, le=1)
+    high_risk: float = Field(0.65, ge=0, le=1)
     """A step of the first trace above this is retracted at once."""
 
     @property
@@ -75,11 +76,11 @@ class SelfCorrect:
         first = _in_first_trace(t, tip)
         retries = _retries(t, tip)
         if tip.fault:
-            if retries < RETRIES:
-                return Backtrack(tip.id, tip.id, reason=tip.fault)
+            if retries < RETRIES and sum(_retries(t, step) for step in t.path(tip.id)) < 2 * RETRIES:
+                return _redo(tip, tip, tip.fault, hint=retries > 0)
             if tip.signals.get("loop") or not first:
                 return Drop(tip.id, reason=f"{tip.fault}, after {retries} retries")
-        elif first and not retries and tip.risk >= self.high_risk and _is_working(t, tip):
+        elif first and tip.replaces is None and tip.risk >= self.high_risk and _is_working(t, tip):
             return Backtrack(tip.id, tip.id, reason=f"high risk ({tip.risk:.2f})")
         return None if tip.end else Continue(tip.id, temperature=0 if first else None)
 
@@ -112,7 +113,7 @@ class SelfCorrect:
             return [Continue(ROOT, n=2, reason=why)]
         step = self.doubtful_step(t, path)
         reason = step.fault or f"the most doubtful step (risk {step.risk:.2f})"
-        return [Backtrack(path[-1].id, step.id, reason=reason), Continue(ROOT, reason=why)]
+        return [_redo(path[-1], step, reason, hint=True), Continue(ROOT, reason=why)]
 
     def _parting(self, t: Trajectory, path: list[Step], rival: list[Step]) -> Step:
         """The most doubtful of the leader's steps from where the rival leaves it."""
@@ -146,15 +147,21 @@ def _in_first_trace(t: Trajectory, step: Step) -> bool:
     return all(other.round >= step.round for other in ended)
 
 
-def _retries(t: Trajectory, tip: Step) -> int:
-    """Steps that were taken back, as soon as they were written, on the way to this tip."""
-    parents = {step.parent for step in t.path(tip.id) if step.origin == "backtrack"}
-    at_once = (
-        t.steps[d.step]
-        for d in t.decisions
-        if d.action == "backtrack" and d.step is not None and d.step == d.tip
-    )
-    return sum(step.parent in parents for step in at_once)
+def _retries(t: Trajectory, step: Step) -> int:
+    """How many faulty steps stood in this one's place before it."""
+    count = 0
+    while step.replaces is not None and (step := t.steps[step.replaces]).fault:
+        count += 1
+    return count
+
+
+def _redo(tip: Step, step: Step, reason: str, *, hint: bool) -> Backtrack:
+    """A model that cannot do a sum gets it wrong every time, so with `hint` it is given the true value.
+
+    The first retry goes without: the sum may have been the wrong one to do, and a hint would fix it in place.
+    """
+    preface = prompts.render("correction", equation=step.correction) if hint and step.correction else ""
+    return Backtrack(tip.id, step.id, reason=reason, preface=preface)
 
 
 def _has_digit(text: str) -> bool:

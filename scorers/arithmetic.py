@@ -9,8 +9,12 @@ from demur.trajectory import Step
 
 def arithmetic(path: list[Step]) -> Reading:
     false = false_equations(path[-1].text)
-    fault = f"{false[0].written} is false: it makes {false[0].value}" if false else None
-    return Reading({"arithmetic": float(len(false))}, fault)
+    if not false:
+        return Reading({"arithmetic": 0.0})
+    written, value = false[0].written, false[0].value
+    left = written.rpartition("=")[0].strip()
+    correction = f"{left} = {value}" if left else None
+    return Reading({"arithmetic": float(len(false))}, f"{written} is false: it makes {value}", correction)
 
 
 SCORER = PathScorer("arithmetic", arithmetic)

@@ -152,7 +152,7 @@ class RecordedEncoder:
         return Prompt(tuple(value["ids"]), value["thinking"])
 
     def encode(self, text: str, *, control: bool = False) -> Ids:
-        key, what = _digest("text", text, control), "a reflection that the policy asks for"
+        key, what = _digest("text", text, control), "a reflection or preface that the policy asks for"
         return tuple(self._recalled(key, what, lambda live: live.encode(text, control=control)))
 
     def _recalled(self, key: str, what: str, compute: Callable[[Backend], Any]) -> Any:

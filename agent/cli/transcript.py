@@ -84,8 +84,8 @@ class Transcript:
                 yield _Line("│", Text(inert(step.preface.strip()), "italic dim"))
             if text:
                 yield _Line("✗" if struck else "│", text, style or "dim")
-            for decision in self.notes.get(step.id, ()):
-                yield _Line("↩", Text(inert(self.told(decision)), "cyan"), "cyan")
+            for told in dict.fromkeys(map(self.told, self.notes.get(step.id, ()))):
+                yield _Line("↩", Text(inert(told), "cyan"), "cyan")
         if draft:
             yield _Line("│", Text(inert(draft.strip()), "dim"))
 

@@ -55,8 +55,8 @@ def _complete(engine: Any, job: Job) -> float:
     return time.perf_counter() - began
 
 
-def _ceiling(engine: Any, rows: int) -> float:
-    """Tokens a second, counting matrix products alone."""
+def _ceiling(engine: Any, rows: int = 256) -> float:
+    """Tokens a second, counting matrix products alone, at a batch large enough to be their best."""
     import torch
 
     kernels = [layer.kernel for layer in engine.twin.projections]
@@ -83,7 +83,7 @@ def decoding(work: Work) -> dict[str, Any]:
         lambda: _generated(_solve(_cold_cache(engine), work.questions, work.batch_tokens))
     )
     shared = {tuple(prompt[: n + 1]) for prompt in work.prompts for n in range(len(prompt))}
-    figures["many"] |= {"prompt_tokens": len(shared), "ceiling": _ceiling(engine, len(work.questions))}
+    figures["many"] |= {"prompt_tokens": len(shared), "ceiling": _ceiling(engine)}
     return figures | _overhead(engine, work) | _going_back(engine, work)
 
 

@@ -1,4 +1,4 @@
-"""Stock transformers, at whichever of bfloat16 and float32 a brief trial finds faster for each kind of work."""
+"""Stock transformers, in bfloat16 or float32: whichever a brief trial finds faster for the work."""
 
 from __future__ import annotations
 

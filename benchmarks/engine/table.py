@@ -21,7 +21,7 @@ def _against(f: Figures, kind: str, *peers: str) -> str:
 def _ceiling(f: Figures) -> str:
     many = f["ours.decoding"]["many"]
     read = (many["tokens"] + many["prompt_tokens"]) / many["seconds"]
-    return f"**{read / many['ceiling']:.0%}**: {read:.1f} of {many['ceiling']:.1f} tokens/s, shared prompts counted once"
+    return f"**{read / many['ceiling']:.0%}**: {read:.1f} of {many['ceiling']:.1f} tokens/s, prompts included"
 
 
 def _ratio(figures: Figures, a: str, b: str) -> str:

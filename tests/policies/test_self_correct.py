@@ -47,6 +47,17 @@ def test_a_false_equation_is_taken_back_at_once(effort, ending):
     assert all("adversarial" in step.signals for step in result.trajectory.steps[:3])
 
 
+def test_a_sum_that_stays_wrong_is_given_its_true_value():
+    wrong = count(3000)
+
+    def script(question, lines, job):
+        return "The answer is 3431." if lines else f"So 73 * 47 = {next(wrong)}\n"
+
+    result = solve(script, effort="low")
+    assert result.text == "Note that 73 * 47 = 3431.\nThe answer is 3431."
+    assert [step.replaces for step in result.trajectory.steps] == [None, 0, 1]
+
+
 def test_a_step_of_high_risk_is_taken_back_at_once():
     def script(question, lines, job):
         return (

@@ -122,6 +122,12 @@ def test_a_perturbation_below_the_rounding_of_the_products_is_still_measured(dty
     assert (got - exact).norm() < 0.1 * exact.norm()
 
 
+def test_a_prefix_that_is_read_again_for_the_backward_pass_gives_the_same_scores(monkeypatch):
+    monkeypatch.setattr("demur.backends.local.attention._KEYS_KEPT", 0)
+    got = probe(engine(), adversarial.SCORER, [(tuple(range(60, 200)), 130), (IDS[:25], 3)]).values
+    assert got == pytest.approx(Slow(tiny.model()).adversarial(), rel=0.01, abs=3e-5)
+
+
 def test_the_fast_path_charges_the_step_alone_and_the_general_one_the_whole_sequence():
     assert probe(engine("llama"), adversarial.SCORER).cost == 3 * 9
     assert probe(engine("lfm2"), adversarial.SCORER).cost == 3 * 29

@@ -15,7 +15,8 @@ DEVICE = os.environ.get("DEMUR_TEST_DEVICE", "cpu")
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% if enable_thinking %}<think>{% endif %}{% endif %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n"
+    "{% if enable_thinking %}<think>{% endif %}{% endif %}"
 )
 VOCABULARY = 264
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from transformers import AttentionInterface
 NAME = "demur"
 
 _READ_COST = 25  # reading a slot from memory costs about as much as this many queries attending to it
+_KEYS_KEPT = 384  # for a backward pass; more than this are read again, not kept for every layer
 
 
 @dataclass
@@ -148,8 +150,8 @@ def attend(
         return _weighted_values(folded, k, v, mask, scaling, softcap).reshape(q.shape).transpose(1, 2)
 
     run: Callable[..., Tensor] = over
-    if query.requires_grad:  # reading the prefix again is cheaper than keeping every layer's copy of it
-        run = lambda *args: checkpoint(over, *args, use_reentrant=False, preserve_rng_state=False)  # noqa: E731
+    if query.requires_grad and sum(group.visible.shape[1] for group in batch.groups) > _KEYS_KEPT:
+        run = partial(checkpoint, over, use_reentrant=False, preserve_rng_state=False)
     inputs = (query,) if batch.writes is not None else (query, key, value)
     parts = [run(group, *(x[:, :, group.queries] for x in inputs)) for group in batch.groups]
     return (parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)).float(), None

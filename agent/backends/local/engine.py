@@ -92,7 +92,8 @@ class Engine:
         return sum(len(row.out.token_ids) for row in rows if isinstance(row, StepRow))
 
     def close(self) -> None:
-        del self.twin, self.runner
+        for heavy in ("twin", "runner"):
+            vars(self).pop(heavy, None)
 
     @torch.no_grad()
     def _decode(self) -> Ended:
