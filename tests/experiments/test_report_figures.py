@@ -67,12 +67,8 @@ def test_seeds_are_averaged_within_a_problem(figures):
     assert f.accuracy_interval == wilson(0.5, 2)
 
 
-def test_replayed_trajectories_leave_both_axes_of_the_time_plot(figures):
-    replayed = {"settings": {"replayed": True}, "tokens": 1}
-    run = [samples(1, "1", tokens=50), samples(2, "2", **replayed), samples(1, "1", "other", **replayed)]
-    greedy, other = figures(run).values()
-    assert (greedy.seconds, greedy.timed_accuracy, greedy.accuracy, greedy.replayed) == (5, 1, 0.5, 1)
-    assert other.seconds is None
+def test_time_is_the_mean_over_problems(figures):
+    assert figures([samples(1, "1", tokens=50), samples(2, "2", tokens=10)])["greedy"].seconds == 3
 
 
 def test_pass_at_k_is_the_mean_over_every_subset(figures):

@@ -188,12 +188,11 @@ def test_the_report_plots_and_links_to_its_trajectories(visit, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_a_large_calibrated_replayed_run_says_what_it_leaves_out(visit, tmp_path):
-    fields = {"confidence": 0.6, "settings": {"replayed": True}}
+def test_a_large_calibrated_run_says_what_it_leaves_out(visit, tmp_path):
+    fields = {"confidence": 0.6}
     run = [samples(i, "12"[i % 2], **fields) for i in range(MOST_TRAJECTORIES + 50)]
     page = visit("report", write_run(tmp_path / "run", run))
-    assert page.is_visible("#reliability_confidence-plot") and page.is_hidden("#seconds-plot")
-    assert "Time leaves out 550" in page.inner_text("#cost-table")
+    assert page.is_visible("#reliability_confidence-plot")
     page.click("nav >> text=Trajectories")
     page.wait_for_selector(".item")
     assert "500 of 550" in page.inner_text("#cap")

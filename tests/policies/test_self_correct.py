@@ -120,7 +120,7 @@ def test_perturb_chooses_which_steps_are_perturbed(perturb, scored):
         say = inner(question, lines, job)
         return Say(say.text, 0.0) if len(lines) == 2 else say
 
-    steps = solve(script, policy=f"self-correct:perturb={perturb},low_risk=0.2").trajectory.steps
+    steps = solve(script, policy=f"self-correct:perturb={perturb},low_risk=0.3").trajectory.steps
     expected = [s.id for s in steps if "answer" not in s.text] if perturb == "doubtful" else list(scored)
     assert [step.id for step in steps if "adversarial" in step.signals] == expected
 

@@ -44,7 +44,7 @@ def _trajectory(held: Held) -> dict[str, Any]:
         "confidence": held.outcome.confidence,
         "tip": t.tip,
         "trial": trial and {**vars(trial), "seed": str(trial.seed)},
-        "usage": {**vars(t.usage), "seconds": held.outcome.seconds, "total_tokens": t.usage.total_tokens},
+        "usage": {**vars(t.usage), "total_tokens": t.usage.total_tokens},
         "steps": [_step(step) for step in t.steps],
         "decisions": [vars(d) for d in t.decisions if d.action != "continue" or d.reason],
     }

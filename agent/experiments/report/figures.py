@@ -40,12 +40,8 @@ class Figures:
     generated_tokens_interval: Interval | None
     total_tokens: float
     total_tokens_interval: Interval | None
-    seconds: float | None
+    seconds: float
     seconds_interval: Interval | None
-    timed_accuracy: float | None
-    """On the trajectories that `seconds` is taken from."""
-    timed_accuracy_interval: Interval | None
-    replayed: int
     outcomes: dict[Kind, int]
     abstentions: dict[str, int]
     actions: dict[str, int]
@@ -66,7 +62,6 @@ def measure(arm: Arm, baselines: Sequence[Arm]) -> Figures:
     seconds = means(lambda o: o.seconds)
     accuracy, accuracy_interval = share_of(correct)
     any_right, any_right_interval = share_of(means(lambda o: o.any_right))
-    timed, timed_interval = share_of(means(lambda o: None if o.seconds is None else o.correct))
     given = means(lambda o: None if o.correct is None else o.answered)
     wrong = means(lambda o: None if o.correct is None else o.kind == "wrong")
     error = sum(wrong) / sum(given) if any(given) else None
@@ -92,11 +87,8 @@ def measure(arm: Arm, baselines: Sequence[Arm]) -> Figures:
         generated_tokens_interval=cost_interval(generated),
         total_tokens=fmean(total),
         total_tokens_interval=cost_interval(total),
-        seconds=fmean(seconds) if seconds else None,
+        seconds=fmean(seconds),
         seconds_interval=cost_interval(seconds),
-        timed_accuracy=timed,
-        timed_accuracy_interval=timed_interval,
-        replayed=sum(outcome.seconds is None for outcome in outcomes),
         outcomes={kind: kinds[kind] for kind in KINDS},
         abstentions=dict(sorted(arm.abstentions.items())),
         actions=dict(sorted(arm.actions.items())),

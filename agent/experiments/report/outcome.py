@@ -30,8 +30,7 @@ class Outcome:
     vote_share: float | None
     generated_tokens: int
     total_tokens: int
-    seconds: float | None
-    """None if the time is not the model's."""
+    seconds: float
 
     @classmethod
     def of(cls, t: Trajectory) -> Outcome:
@@ -52,7 +51,7 @@ class Outcome:
             vote_share=_vote_share(t, finished) if guessed else None,
             generated_tokens=t.usage.generated_tokens,
             total_tokens=t.usage.total_tokens,
-            seconds=None if t.settings.get("replayed") else t.usage.seconds,
+            seconds=t.usage.seconds,
         )
 
     @property

@@ -43,7 +43,7 @@ function heading(t) {
   const ledger = ["prompt", "kept", "discarded", "reprefilled", "scoring"]
     .filter((name) => usage[`${name}_tokens`])
     .map((name) => `${count(usage[`${name}_tokens`])} ${name.replace("rep", "re-p")}`);
-  const time = usage.seconds === null ? "replayed" : `${usage.seconds.toFixed(1)} s`;
+  const time = `${usage.seconds.toFixed(1)} s`;
   const earlier = t.messages.slice(0, -1).map((message) => html("p", {}, html("b", {}, `${message.role}: `), message.content));
   return [
     muted([...origin, t.model, t.id].filter(Boolean).join(" · ")),

@@ -31,12 +31,11 @@ _SCORES = {"confidence": "Confidence", "vote_share": "Vote share of the best gue
 def accuracy_against(axes: Axes, report: Report, cost: Cost) -> Legend:
     """A policy's budgets are joined as a curve."""
     legend, costs = {}, []
-    share = "timed_accuracy" if cost == "seconds" else "accuracy"
     for curve in dict.fromkeys(f.curve for f in report.policies.values()):
-        arms = [f for f in report.policies.values() if f.curve == curve and getattr(f, share) is not None]
+        arms = [f for f in report.policies.values() if f.curve == curve and f.accuracy is not None]
         if not arms:
             continue
-        (x, across), (y, up) = _column(arms, cost), _column(arms, share)
+        (x, across), (y, up) = _column(arms, cost), _column(arms, "accuracy")
         style = _style(report, curve)
         axes.errorbar(x, y, up, across, fmt="none", color=style["color"], elinewidth=1.1, alpha=0.55)
         (legend[curve],) = axes.plot(x, y, linestyle="-" if len(arms) > 1 else "", **style)

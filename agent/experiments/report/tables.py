@@ -67,14 +67,13 @@ def _cost(arms: dict[str, Figures]) -> Table:
             key,
             f"{f.total_tokens:,.0f}",
             f"{f.generated_tokens:,.0f}",
-            (_NONE if f.seconds is None else f"{f.seconds:,.2f}") + "*" * bool(f.replayed),
+            f"{f.seconds:,.2f}",
             *(f"{f.actions.get(action, 0) / f.trajectories:.2f}" for action in _ACTIONS),
         ]
         for key, f in arms.items()
     ]
     note = "Means per problem. Total adds prompt, re-prefilled and scoring tokens to those generated."
-    if replayed := sum(f.replayed for f in arms.values()):
-        note += f" *Time leaves out {replayed:,} trajectories served from recorded or shared rollouts."
+    note += " Seconds are the model's time on the problem's own tokens, shared or replayed ones included."
     headings = ["policy", "total tokens", "generated", "seconds", "backtracks", "reflections", "drops"]
     return Table("Cost and actions", headings, rows, note)
 
