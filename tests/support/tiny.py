@@ -132,6 +132,6 @@ class Puppet:
 
     def forward(self, wanted):
         logits = self.runner.forward(wanted)
-        for row, (cursor, _) in enumerate(wanted):
+        for row, cursor in enumerate(wanted):
             logits[row, self.ids[min(self.lengths[cursor] - self.start, len(self.ids) - 1)]] = 60.0
         return logits

@@ -1,16 +1,23 @@
 """Guessing the next tokens by copying. Reasoning repeats its question, itself and its other branches.
 
-A guess is only ever read, never trusted: each token is still chosen from the model's logits with its own
-random number, and the guess counts as far as it turns out to be what was chosen.
+Guesses are only read into the cache. Each token is still chosen from the model's logits with its own random
+number; where it turns out to have been guessed, the next one needs no pass through the model.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from demur.protocols import Ids
 
 _GAP = "\U0010ffff"
-_MEMORY = 4096  # tokens of other branches to copy from
-_LENGTH_BY_MATCH = ((4, 11), (3, 7), (2, 5), (1, 3))
+_MEMORY = 4096  # tokens to copy from, of the branch itself and again of the others
+_TRUST = ((4, 0.4), (3, 0.3), (2, 0.3), (1, 0.5))
+"""For a match of so many tokens, the share of the remaining belief that goes to what followed it."""
+_RECENCY = [0.7**age for age in range(8)]
+_LEAST_CHANCE = 0.04  # about what reading one more token adds to the time of a pass
 
 
 def _spelt(ids: Sequence[int]) -> str:
@@ -27,11 +34,29 @@ class Drafter:
     def remember(self, ids: Sequence[int]) -> None:
         self._written = (self._written + _spelt(ids) + _GAP)[-_MEMORY:]
 
-    def guess(self, ids: Sequence[int], most: int) -> list[int]:
-        """What followed the longest ending of `ids` the last time that it occurred."""
-        text = self._written + _spelt(ids[-_MEMORY:])
-        for match, length in _LENGTH_BY_MATCH:
-            found = text.rfind(text[-match:], 0, len(text) - 1)
-            if found >= 0 and (following := text[found + match :][: min(length, most)].partition(_GAP)[0]):
-                return list(map(ord, following))
-        return []
+    def guesses(self, ids: Sequence[int], longest: int) -> Iterator[tuple[float, Ids]]:
+        """A tree of continuations, as (−chance, tokens), likeliest first. Each adds a token to an earlier one."""
+        text, frontier = self._written + _spelt(ids[-_MEMORY:]), [(-1.0, "")]
+        while frontier and -frontier[0][0] >= _LEAST_CHANCE:
+            rank, guess = heapq.heappop(frontier)
+            if guess:
+                yield rank, tuple(map(ord, guess))
+            if len(guess) < longest:
+                for token, chance in _followers(text, text[-4:] + guess).items():
+                    heapq.heappush(frontier, (rank * chance, guess + token))
+
+
+def _followers(text: str, context: str) -> dict[str, float]:
+    """What came after the ends of `context` in `text`, favouring long matches and recent ones."""
+    chances: dict[str, float] = defaultdict(float)
+    left = 1.0
+    for length, trust in _TRUST:
+        ending, end, found = context[-length:], len(text) - 1, list[str]()
+        while len(found) < len(_RECENCY) and (start := text.rfind(ending, 0, end)) >= 0:
+            found.append(text[start + len(ending)])
+            end = start + len(ending) - 1
+        for token, weight in zip(found, _RECENCY, strict=False):
+            chances[token] += left * trust * weight / sum(_RECENCY[: len(found)])
+        left *= 1 - trust if found else 1
+    chances.pop(_GAP, None)
+    return chances

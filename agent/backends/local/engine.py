@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import heapq
 import time
-from collections import defaultdict, deque
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from bisect import insort, insort_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, islice, repeat
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from demur.backends.local.drafts import Drafter
-from demur.backends.local.rows import ProbeRow, Row, StepRow
+from demur.backends.local.admission import Tenants
+from demur.backends.local.rows import ProbeRow, Row, StepRow, write_next
 from demur.backends.local.runner import CacheFull, Runner
-from demur.backends.local.sampling import choose
 from demur.backends.local.text import Text
 from demur.backends.local.twin import Twin
 from demur.protocols import Decode, Ids, Job, ModelInfo, Outcome, Probed, Prompt
@@ -23,7 +22,7 @@ from demur.trajectory import Message
 Ended = list[tuple[Job, Outcome | Exception]]
 
 _PROBE_PATIENCE = 8  # passes that a probe waits for others to share its batch
-_ROW_GROWTH = 24  # slots set aside for each row to grow into
+_ROW_GROWTH = 8  # slots set aside for each row to grow into
 
 
 class Engine:
@@ -32,9 +31,11 @@ class Engine:
     def __init__(self, twin: Twin, runner: Runner[Any], text: Text, info: ModelInfo) -> None:
         self.twin, self.runner, self.text, self.info = twin, runner, text, info
         self.draft_width = twin.setup.free_width if runner.verifies_drafts else 0
-        self._waiting: deque[Row] = deque()
+        self._waiting: list[Row] = []
         self._running: list[Row] = []
-        self._drafters: defaultdict[str, Drafter] = defaultdict(Drafter)
+        self._drafts: list[Any] = []
+        """Cursors that hold guessed tokens in the cache until the next pass."""
+        self._tenants = Tenants()
         self._has_spoken = False
 
     def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
@@ -48,17 +49,19 @@ class Engine:
             self.twin.pack_some()
 
     def has_room(self) -> bool:
-        rows = len(self._running) + len(self._waiting)
-        backlog = sum({tuple(row.ids): len(row.ids) for row in self._waiting}.values())
-        return (
-            rows < self.runner.max_rows
-            and backlog < 3 * self.twin.setup.batch_tokens
-            and not self.runner.crowded(backlog + 2 * _ROW_GROWTH * rows)
-        )
+        if len(self._running) + len(self._waiting) >= self.runner.max_rows:
+            return False
+        unread = sum(map(self.runner.uncached, {row.job.problem: row.ids for row in self._waiting}.values()))
+        full = self.runner.crowded(
+            unread + self._tenants.still_to_come() * 9 // 10
+        )  # they do not all peak at once
+        return unread < 2 * self.twin.setup.batch_tokens and not full
 
     def submit(self, job: Job) -> None:
+        if isinstance(job, Decode):
+            self._tenants.add_row(job.problem, job.limit)
         row = StepRow(job, self.text) if isinstance(job, Decode) else ProbeRow(job, self.runner.context(job))
-        self._waiting.append(row)
+        insort(self._waiting, row, key=self._rank)
 
     def advance(self) -> Ended:
         if self.twin.unpacked and not self.twin.setup.kernel.runs_unpacked:
@@ -74,7 +77,7 @@ class Engine:
         try:
             return self._probe() or self._decode()
         except Exception as error:
-            failed, self._running = self._running, []
+            failed, self._running, self._drafts = self._running, [], []
             self.runner.reset()
             if not failed:
                 raise
@@ -88,7 +91,7 @@ class Engine:
             else:
                 self._waiting.remove(row)
         self.runner.release(problem)
-        self._drafters.pop(problem, None)
+        self._tenants.remove(problem)
         return sum(len(row.out.token_ids) for row in rows if isinstance(row, StepRow))
 
     def close(self) -> None:
@@ -98,38 +101,41 @@ class Engine:
     @torch.no_grad()
     def _decode(self) -> Ended:
         began = time.perf_counter()
-        self._plan()
-        ready = [r for r in self._running if isinstance(r, StepRow) and r.reached >= len(r.ids)]
-        logits = self.runner.forward([(row.cursor, 1 + len(row.draft)) for row in ready])
+        if not (self._drafts and self._follow_drafts()):
+            self._drop_drafts()
+            self._plan()
+            self._plan_drafts()
+        ready = [row for row in self._running if isinstance(row, StepRow) and row.ready]
+        logits = self.runner.forward([row.cursor for row in ready])
         if logits is not None:
-            self._write(ready, logits.log_softmax(-1))
+            write_next(ready, logits)
             self._has_spoken = True
-        _share_time(began, self._running, [row.planned + 1e-3 for row in self._running])
-        ended = [row for row in ready if row.done]
-        for row in ended:
-            self._stop(row)
-            row.out.reprefilled, row.out.seconds = row.reprefilled, row.seconds
-            self._drafters[row.job.problem].remember(row.ids[max(0, len(row.job.prefix) - 4) :])
-        return [(row.job, row.out) for row in ended]
+        _share_time(began, self._running, [row.planned + row.ready + 1e-3 for row in self._running])
+        for row in ready:
+            tenant = self._tenants[row.job.problem]
+            tenant.generated += 1
+            if row.done:
+                self._stop(row)
+                row.out.reprefilled, row.out.seconds = row.reprefilled, row.seconds
+                tenant.rows -= 1
+                tenant.drafter.remember(row.ids[max(0, len(row.job.prefix) - 4) :])
+        return [(row.job, row.out) for row in ready if row.done]
 
     def _plan(self) -> None:
-        """Oldest rows first. When the cache is full the newest gives way, so the oldest always finishes."""
-        budget = self.twin.setup.batch_tokens
-        self._draft()
-        index = 0
+        """Oldest problems first. When the cache is full the last row gives way, so the first finishes."""
+        budget, index = self.twin.setup.batch_tokens, 0
+        self._running.sort(key=self._rank)
         while index < len(self._running) or (budget > 0 and self._seat()):
             row = self._running[index]
-            draft = row.draft if isinstance(row, StepRow) else []
             try:
-                planned = self.runner.extend(row.cursor, row.ids + draft, max(budget, 1 + len(draft)))
+                row.note(self.runner.extend(row.cursor, row.ids, max(budget, 1)))
             except CacheFull:
-                newest = self._running[-1]
-                self._stop(newest)
-                self._waiting.appendleft(newest)
+                last = self._running[-1]
+                self._stop(last)
+                insort_left(self._waiting, last, key=self._rank)
                 budget = 0
                 continue
-            row.note(planned)
-            budget -= len(planned)
+            budget -= row.planned
             index += 1
 
     def _seat(self) -> bool:
@@ -140,47 +146,43 @@ class Engine:
         if self._running and not self.runner.fits(row.ids, _ROW_GROWTH * (len(self._running) + 1)):
             return False
         row.cursor, row.reached = self.runner.open(row.job.problem), 0
-        if isinstance(row, StepRow):
-            row.draft = []
-        self._running.append(self._waiting.popleft())
+        self._running.append(self._waiting.pop(0))
         return True
 
-    def _draft(self) -> None:
-        """Share out, as draft tokens, the width of the batch that would otherwise be idle."""
-        rows = [row for row in self._running if isinstance(row, StepRow)]
-        spare = self.draft_width - len(rows) - len(self._waiting)
-        for index, row in enumerate(rows):
-            share = -(-spare // (len(rows) - index))
-            most = min(share, row.job.limit - len(row.out.token_ids) - 1)
-            decoding = most > 0 and row.reached >= len(row.ids) - 1
-            row.draft = self._drafters[row.job.problem].guess(row.ids, most) if decoding else []
-            spare -= len(row.draft)
+    def _plan_drafts(self) -> None:
+        """Fill the width of the pass that would otherwise be idle with the likeliest guesses of any row."""
+        spare = self.draft_width - sum(row.planned for row in self._running)
+        rows = [row for row in self._running if isinstance(row, StepRow) and row.ready and row.planned]
+        if spare <= 0 or self.runner.crowded(spare):
+            return
+        streams = (zip(self._guesses(row), repeat(index)) for index, row in enumerate(rows))
+        chosen = [(index, guess) for (_, guess), index in islice(heapq.merge(*streams), spare)]
+        stems = {(index, guess[:-1]) for index, guess in chosen}
+        for index, guess in chosen:
+            if (index, guess) not in stems:
+                self._drafts.append(self.runner.open(rows[index].job.problem))
+                self.runner.extend(self._drafts[-1], [*rows[index].ids, *guess], len(guess))
 
-    def _write(self, rows: list[StepRow], log_probs: Tensor) -> None:
-        """Choose the next tokens of all rows, and compute the signals of those that are kept."""
-        jobs = [row.job for row in rows for _ in range(1 + len(row.draft))]
-        broken = log_probs[:, 0].isnan().tolist()  # one NaN or +inf logit makes a whole row NaN
-        if any(broken):
-            log_probs = log_probs.nan_to_num(0.0)
-        uniforms = [u for row in rows for u in row.uniforms()]
-        picks = choose(log_probs, [j.temperature for j in jobs], [j.top_p for j in jobs], uniforms).tolist()
-        chosen = [None if bad else pick for bad, pick in zip(broken, picks, strict=True)]
-        kept: list[tuple[StepRow, int, int]] = []
-        bounds = accumulate((1 + len(row.draft) for row in rows), initial=0)
-        for row, (first, last) in zip(rows, pairwise(bounds), strict=True):
-            before, draft = len(row.ids), row.draft
-            taken = row.take(log_probs[first:last], chosen[first:last])
-            kept += [(row, first + offset, token) for offset, token in enumerate(taken)]
-            row.reached = before + sum(a == b for a, b in zip(taken, draft, strict=False))
-            row.seen, row.draft = max(row.seen, row.reached), []
-            self.runner.cut(row.cursor, row.reached)
-            if taken and row.job.on_text:
-                row.job.on_text(row.written)
-        _add_signals(kept, log_probs)
+    def _guesses(self, row: StepRow) -> Iterator[tuple[float, Ids]]:
+        room = row.job.limit - len(row.out.token_ids) - 1
+        return self._tenants[row.job.problem].drafter.guesses(row.ids, room)
+
+    def _follow_drafts(self) -> bool:
+        """Move rows over what is cached already. True if that lets any go on without a pass."""
+        behind = {row for row in self._running if not row.ready}
+        while self._waiting and not self.runner.uncached(self._waiting[0].ids) and self._seat():
+            behind.add(self._running[-1])
+        for row in self._running:
+            row.note(self.runner.extend(row.cursor, row.ids, 0))
+        return any(row.ready for row in behind)
+
+    def _drop_drafts(self) -> None:
+        while self._drafts:
+            self.runner.discard(self._drafts.pop())
 
     def _probe(self) -> Ended:
         """Score a batch of steps, once it is full, or has waited, or nothing else is to be done."""
-        ready = [r for r in self._running if isinstance(r, ProbeRow) and r.reached >= len(r.ids)]
+        ready = [r for r in self._running if isinstance(r, ProbeRow) and r.ready]
         if not ready:
             return []
         ready[0].waited += 1
@@ -202,6 +204,9 @@ class Engine:
             for row, own, cost in zip(batch, values, window.costs, strict=True)
         ]
 
+    def _rank(self, row: Row) -> int:
+        return self._tenants[row.job.problem].rank
+
     def _stop(self, row: Row) -> None:
         self._running.remove(row)
         self.runner.close(row.cursor)
@@ -211,18 +216,3 @@ def _share_time(began: float, rows: Sequence[Row], tokens: Sequence[float]) -> N
     elapsed, total = time.perf_counter() - began, sum(tokens)
     for row, count in zip(rows, tokens, strict=True):
         row.seconds += elapsed * count / total
-
-
-def _add_signals(kept: list[tuple[StepRow, int, int]], log_probs: Tensor) -> None:
-    """Each scorer runs once for the whole batch, on the device; only the numbers come back."""
-    scorers = list(dict.fromkeys(scorer for row, _, _ in kept for scorer in row.job.scorers))
-    if not scorers:
-        return
-    if len(kept) < len(log_probs):
-        log_probs = log_probs[[index for _, index, _ in kept]]
-    tokens = torch.tensor([token for _, _, token in kept], device=log_probs.device)
-    table = torch.stack([scorer.compute(log_probs, tokens) for scorer in scorers]).tolist()
-    for scorer, values in zip(scorers, table, strict=True):
-        for (row, _, _), value in zip(kept, values, strict=True):
-            if scorer.name in row.out.signals:
-                row.out.signals[scorer.name].append(value)

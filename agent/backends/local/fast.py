@@ -76,8 +76,11 @@ class FastRunner:
     def fits(self, ids: Sequence[int], margin: int) -> bool:
         return self.slots.missing(ids) + margin <= self.slots.idle
 
+    def uncached(self, ids: Sequence[int]) -> int:
+        return len(ids) - len(self.slots.find([], ids))
+
     def crowded(self, coming: int) -> bool:
-        return self.slots.live + coming > 0.85 * self.capacity
+        return self.slots.live + coming > self.capacity
 
     def extend(self, cursor: Place, ids: Sequence[int], budget: int) -> range:
         self.slots.follow(cursor.path, ids)
@@ -89,17 +92,17 @@ class FastRunner:
             self._planned.append(((cursor.path, positions), tokens))
         return positions
 
-    def forward(self, wanted: Sequence[tuple[Place, int]]) -> Tensor | None:
+    def forward(self, wanted: Sequence[Place]) -> Tensor | None:
         planned, self._planned = self._planned, []
         if planned:
             self._read([row for row, _ in planned], [token for _, tokens in planned for token in tokens])
         if not wanted:
             return None
-        slots = self._tensor([slot for cursor, count in wanted for slot in cursor.path[-count:]])
+        slots = self._tensor([cursor.path[-1] for cursor in wanted])
         return self._head(self.pool.hidden[slots].float())
 
-    def cut(self, cursor: Place, length: int) -> None:
-        self.slots.retreat(cursor.path, length)
+    def discard(self, cursor: Place) -> None:
+        self.slots.discard(cursor.path)
 
     def close(self, cursor: Place) -> None:
         self.slots.close(cursor.path, cursor.problem)

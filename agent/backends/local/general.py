@@ -73,6 +73,9 @@ class GeneralRunner:
     def fits(self, ids: Sequence[int], margin: int) -> bool:
         return sum(cursor.state.size for cursor in self._open if cursor.state) < self.cache_bytes // 4
 
+    def uncached(self, ids: Sequence[int]) -> int:
+        return len(ids)
+
     def crowded(self, coming: int) -> bool:
         return not self.fits((), coming)
 
@@ -89,7 +92,7 @@ class GeneralRunner:
         self._planned.append(cursor)
         return range(len(goal) if repeated else start, len(goal))
 
-    def forward(self, wanted: Sequence[tuple[Place, int]]) -> Tensor | None:
+    def forward(self, wanted: Sequence[Place]) -> Tensor | None:
         planned, self._planned = self._planned, []
         starts = {cursor.goal: cursor.state for cursor in reversed(planned) if cursor.state}
         together = {
@@ -107,14 +110,14 @@ class GeneralRunner:
                     self._save(done[goal])
         for cursor in planned:
             cursor.state = done[cursor.goal]
-        logits = [c.state.logits for c, _ in wanted if c.state and c.state.logits is not None]
+        logits = [c.state.logits for c in wanted if c.state and c.state.logits is not None]
         return torch.stack(logits) if logits else None
 
-    def cut(self, cursor: Place, length: int) -> None:
-        """There are no drafts on this path, so there is never anything past `length`."""
+    def discard(self, cursor: Place) -> None:
+        self._open.discard(cursor)
 
     def close(self, cursor: Place) -> None:
-        self._open.discard(cursor)
+        self.discard(cursor)
         if cursor.state and cursor.state.logits is not None:
             self._save(cursor.state)
 

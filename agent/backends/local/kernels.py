@@ -19,6 +19,21 @@ _TILE = 2**20  # weights widened at a time: 4 MB, which stays in the CPU's cache
 _scratch = threading.local()
 
 
+def _widened(weight: Tensor) -> Tensor:
+    """The weight in float32, perhaps with zeros after each row. It is valid until this thread's next call.
+
+    Products and packing read down the columns. Rows a power of two apart would all fall in one set of the
+    CPU's cache, hence the padding; the buffer is numpy's, which asks for huge pages, and is reused.
+    """
+    rows, width = weight.shape
+    size = rows * (width + 16 * (width % 512 == 0))
+    if len(getattr(_scratch, "buffer", ())) < size:
+        _scratch.buffer = torch.from_numpy(np.empty(size, dtype=np.float32))
+    wide = _scratch.buffer[:size].view(rows, -1)
+    wide[:, :width], wide[:, width:] = weight, 0
+    return wide
+
+
 class Kernel:
     """torch's own product. 16-bit weights under float32 arithmetic are widened a tile at a time."""
 
@@ -39,7 +54,7 @@ class Kernel:
     def __call__(self, x: Tensor) -> Tensor:
         """[n, in] → [n, out]"""
         if self.narrow:
-            return torch.cat([linear(x, tile.float()) for tile in self._tiles()], dim=1)
+            return torch.cat([linear(x, _widened(tile)[:, : x.shape[1]]) for tile in self._tiles()], dim=1)
         return linear(x.to(self.dtype), self.weight).float()
 
     def transposed(self, grad: Tensor) -> Tensor:
@@ -47,9 +62,8 @@ class Kernel:
         if not self.narrow:
             return (grad.to(self.weight.dtype) @ self.weight).float()
         total, tiles = grad.new_zeros(len(grad), self.weight.shape[1]), self._tiles()
-        wide = grad.new_empty(tiles[0].shape)
         for part, tile in zip(grad.split(len(tiles[0]), dim=1), tiles, strict=True):
-            total.addmm_(part, wide[: len(tile)].copy_(tile))
+            total.addmm_(part, _widened(tile)[:, : tile.shape[1]])
         return total
 
     def _tiles(self) -> tuple[Tensor, ...]:
@@ -65,15 +79,8 @@ class HalfWeights(Kernel):
     packed = None
 
     def pack(self) -> None:
-        # Packing reads down the columns. Rows a power of two apart would all fall in one cache set, and
-        # small pages would overflow the TLB, so it reads from a padded copy in a reused huge-page buffer.
-        rows, width = self.weight.shape
-        self.padding = 16 if width % 512 == 0 else 0
-        size = rows * (width + self.padding)
-        if len(getattr(_scratch, "buffer", ())) < size:
-            _scratch.buffer = np.empty(size, dtype=np.float32)
-        source = torch.from_numpy(_scratch.buffer[:size]).view(rows, -1)
-        source[:, :width], source[:, width:] = self.weight, 0
+        source = _widened(self.weight)
+        self.padding = source.shape[1] - self.weight.shape[1]
         self.packed = torch.ops.quantized.linear_prepack_fp16(source, None)
 
     def __call__(self, x: Tensor) -> Tensor:

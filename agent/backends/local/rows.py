@@ -1,13 +1,14 @@
-"""The state of one job while the engine works on it."""
+"""Jobs as the engine works on them: what each has read, and how a step gets its next token."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from demur.backends.local.sampling import choose_again
+from demur.backends.local.sampling import choose, choose_again
 from demur.backends.local.text import Text
 from demur.protocols import Decode, Decoded, Probe
 from demur.seeds import uniform
@@ -30,10 +31,14 @@ class Row:
         self.planned = 0
         self.seconds = 0.0
 
+    @property
+    def ready(self) -> bool:
+        return self.reached == len(self.ids)
+
     def note(self, planned: range) -> None:
         self.reprefilled += max(0, min(planned.stop, self.seen) - planned.start)
         self.reached, self.planned = planned.stop, len(planned)
-        self.seen = max(self.seen, min(planned.stop, len(self.ids)))
+        self.seen = max(self.seen, planned.stop)
 
 
 class ProbeRow(Row):
@@ -54,33 +59,13 @@ class StepRow(Row):
         super().__init__(job.prefix, job.seen)
         self.job, self.text = job, text
         self.out = Decoded(signals={scorer.name: [] for scorer in job.scorers})
-        self.draft: list[int] = []
         self.done = False
         self.written = ""
         self._held: tuple[int, ...] = ()  # the tokens of an unfinished character
 
-    def uniforms(self) -> list[float]:
-        """For the next token and each after a draft token. Fixed by the seed and the place in the step."""
-        first = len(self.out.token_ids)
-        return [uniform(self.job.seed, first + offset) for offset in range(len(self.draft) + 1)]
-
-    def take(self, log_probs: Tensor, chosen: list[int | None]) -> list[int]:
-        """Write the chosen tokens for as long as they follow the draft. None marks logits that are NaN."""
-        taken: list[int] = []
-        for offset, token in enumerate(chosen):
-            if token is None:
-                self.out.end, self.done = "nan", True
-                break
-            token = self._permitted(token, log_probs, offset)
-            if not self._write(token):
-                break
-            taken.append(token)
-            if self.done or self.draft[offset : offset + 1] != [token]:
-                break
-        return taken
-
-    def _write(self, token: int) -> bool:
-        """Add the token, unless the step ends before it."""
+    def take(self, token: int, log_probs: Tensor) -> bool:
+        """Add the chosen token, or another if it may not come here. False if the step ends before it."""
+        token = self._permitted(token, log_probs)
         out, stops = self.out, token in self.text.stop_ids
         if not stops and not self.job.options and self._span().ends_before(self.text.piece((token,))):
             self.done = True
@@ -97,13 +82,15 @@ class StepRow(Row):
         elif len(out.token_ids) >= self.job.limit:
             out.end = "budget"
         self.done = out.end is not None
+        if self.job.on_text:
+            self.job.on_text(self.written)
         return True
 
     def _span(self) -> Span:
         text = self.written + UNFINISHED_CHARACTER if self._held else self.written
         return Span(text, len(self.out.token_ids), self.job.thinking)
 
-    def _permitted(self, token: int, log_probs: Tensor, offset: int) -> int:
+    def _permitted(self, token: int, log_probs: Tensor) -> int:
         """The token, or if it may not come here, a draw from the same distribution among those that may."""
         job = self.job
         if not (job.options or job.banned or (job.previous and not self.out.token_ids)):
@@ -118,7 +105,7 @@ class StepRow(Row):
                 break
             refused.add(token)
             u = uniform(job.seed, len(so_far), redraw)
-            token = choose_again(log_probs[offset], job.temperature, job.top_p, u, among=among, but=refused)
+            token = choose_again(log_probs, job.temperature, job.top_p, u, among=among, but=refused)
         return token
 
     def _continuations(self, so_far: tuple[int, ...]) -> set[int]:
@@ -131,3 +118,28 @@ class StepRow(Row):
         if self.out.token_ids or previous is None:
             return True
         return token not in self.text.stop_ids and previous.ends_before(self.text.piece((token,)))
+
+
+def write_next(rows: list[StepRow], logits: Tensor) -> None:
+    """Give each row a token. Sampling and each scorer run once for the whole batch, on the device."""
+    log_probs = logits.log_softmax(-1)
+    broken = log_probs[:, 0].isnan().tolist()  # one NaN or +inf logit makes a whole row NaN
+    if any(broken):
+        log_probs = log_probs.nan_to_num(0.0)
+    uniforms = [uniform(row.job.seed, len(row.out.token_ids)) for row in rows]
+    picks = choose(
+        log_probs, [row.job.temperature for row in rows], [row.job.top_p for row in rows], uniforms
+    )
+    wrote = []
+    for index, (row, pick) in enumerate(zip(rows, picks.tolist(), strict=True)):
+        if broken[index]:
+            row.out.end, row.done = "nan", True
+        elif row.take(pick, log_probs[index]):
+            wrote.append(index)
+    if scorers := list(dict.fromkeys(scorer for index in wrote for scorer in rows[index].job.scorers)):
+        tokens = torch.tensor([row.ids[-1] for row in rows], device=logits.device)
+        table = torch.stack([scorer.compute(log_probs, tokens) for scorer in scorers]).tolist()
+        values = {scorer.name: column for scorer, column in zip(scorers, table, strict=True)}
+        for index in wrote:
+            for name, series in rows[index].out.signals.items():
+                series.append(values[name][index])

@@ -34,8 +34,11 @@ class Runner(Protocol[Cursor]):
     def fits(self, ids: Sequence[int], margin: int) -> bool:
         """Whether these tokens and `margin` more have room beside the open cursors."""
 
+    def uncached(self, ids: Sequence[int]) -> int:
+        """How many of these tokens would have to be read."""
+
     def crowded(self, coming: int) -> bool:
-        """Whether the problems in hand, with `coming` more tokens, leave too little cache for another."""
+        """Whether the problems in hand, with `coming` more tokens, would overfill the cache."""
 
     def extend(self, cursor: Cursor, ids: Sequence[int], budget: int) -> range:
         """Move the cursor towards the end of `ids`, planning at most `budget` tokens for the next `forward`.
@@ -43,11 +46,11 @@ class Runner(Protocol[Cursor]):
         Returns the positions planned. They start after whatever was cached, and stop where the cursor is.
         """
 
-    def forward(self, wanted: Sequence[tuple[Cursor, int]]) -> Tensor | None:
-        """Read all that was planned. Returns the logits after the last n tokens of each wanted cursor."""
+    def forward(self, wanted: Sequence[Cursor]) -> Tensor | None:
+        """Read all that was planned. Returns the logits that follow each wanted cursor."""
 
-    def cut(self, cursor: Cursor, length: int) -> None:
-        """Forget the draft tokens past `length`."""
+    def discard(self, cursor: Cursor) -> None:
+        """Close a cursor, forgetting the tokens that no other has reached."""
 
     def close(self, cursor: Cursor) -> None:
         """Leave the cursor's tokens cached, until the room is needed."""

@@ -72,13 +72,12 @@ class Slots:
                 self._children[parent] += 1
             path.append(slot)
 
-    def retreat(self, path: list[int], length: int) -> None:
-        """Shorten `path`, freeing the slots that nothing else has used."""
-        while len(path) > length:
-            slot = path.pop()
-            self._busy[slot] -= 1
-            if not (self._busy[slot] or self._children[slot] or self._used[slot]):
-                self._remove(slot)
+    def discard(self, path: list[int]) -> None:
+        """Let go of `path`, freeing the slots at its end that nothing else has used."""
+        self._busy[path] -= 1
+        while path and not (self._busy[path[-1]] or self._children[path[-1]] or self._used[path[-1]]):
+            self._remove(path.pop())
+        path.clear()
 
     def close(self, path: list[int], problem: str) -> None:
         self._clock += 1
