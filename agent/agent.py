@@ -78,7 +78,7 @@ class Agent:
         self._log = None if log_dir is None else LogWriter(log_dir, text=log_text)
         with checking("Bad setting"):
             options = ModelOptions(
-                device=device,
+                device=device or "auto",
                 dtype=dtype,
                 revision=revision,
                 cache_bytes=cache_bytes,

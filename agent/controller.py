@@ -72,7 +72,7 @@ class Controller:
 
     def _decide(self) -> Sequence[Move] | Verdict:
         with self._in_policy():
-            choice: object = self.plan.policy.decide(self.t)
+            choice: Any = self.plan.policy.decide(self.t)
             if isinstance(choice, Answer | Abstain):
                 return choice
             listed = list(choice) if isinstance(choice, Iterable) else [choice] if choice is not None else []

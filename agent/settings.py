@@ -25,14 +25,14 @@ class Settings(BaseModel):
 
     effort: Effort = "medium"
     seed: int = 0
-    temperature: float = Field(0.7, ge=0)
-    top_p: float = Field(1.0, gt=0, le=1)
+    temperature: float = Field(default=0.7, ge=0)
+    top_p: float = Field(default=1.0, gt=0, le=1)
     max_tokens: int = Field(2**16, ge=1)
     """All tokens generated for one problem."""
-    max_branch_tokens: int = Field(1024, ge=1)
+    max_branch_tokens: int = Field(default=1024, ge=1)
     """The tokens of one branch, its thinking aside."""
     thinking: bool | None = None
-    thinking_budget: int = Field(2048, ge=1)
+    thinking_budget: int = Field(default=2048, ge=1)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def certainty(a: int, b: int) -> float:
 @dataclass(frozen=True, config=STRICT)
 class AdaptiveMajority:
     n: PositiveInt = 8
-    threshold: float = Field(0.95, gt=0.5, lt=1)
+    threshold: float = Field(default=0.95, gt=0.5, lt=1)
     signals: ClassVar[frozenset[str]] = frozenset()
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:

@@ -23,7 +23,7 @@ class DeepConf:
     n: PositiveInt = 8
     warmup: PositiveInt = 4
     window: PositiveInt = 24
-    keep: float = Field(0.75, gt=0, le=1)
+    keep: float = Field(default=0.75, gt=0, le=1)
     """The share of warm-up traces that clear the bar."""
     signals: ClassVar[frozenset[str]] = frozenset({"top-confidence"})
 

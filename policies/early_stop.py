@@ -18,7 +18,7 @@ class EarlyStop:
     tries: PositiveInt = 4
     after: PositiveInt = 24
     """The profile is judged once, at the first step that ends this many tokens in."""
-    threshold: float = Field(0.3, ge=0, le=1)
+    threshold: float = Field(default=0.3, ge=0, le=1)
     signals: ClassVar[frozenset[str]] = frozenset({"profile"})
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:

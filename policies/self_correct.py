@@ -37,9 +37,9 @@ _CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "loop"})
 class SelfCorrect:
     effort: Literal["low", "medium", "high"] = "medium"
     perturb: Literal["first", "all", "doubtful", "never"] = "first"
-    low_risk: float = Field(0.34, ge=0, le=1)
+    low_risk: float = Field(default=0.34, ge=0, le=1)
     """A first trace below this is answered at once."""
-    high_risk: float = Field(0.65, ge=0, le=1)
+    high_risk: float = Field(default=0.65, ge=0, le=1)
     """A step of the first trace above this is retracted at once."""
 
     @property

@@ -32,7 +32,7 @@ def features(series: Sequence[float]) -> dict[str, float]:
 
 
 def profile(path: list[Step]) -> Reading:
-    values = {}
+    values: dict[str, float] = {}
     for name in SERIES:
         series = [value for step in last_attempt(path) for value in step.token_signals[name]]
         values |= {f"profile-{name}-{feature}": value for feature, value in features(series).items()}

@@ -21,7 +21,7 @@ class ModelOptions(BaseModel):
     device: str = "auto"
     dtype: Dtype = "auto"
     revision: str | None = None
-    cache_bytes: int | None = Field(None, ge=1)
+    cache_bytes: int | None = Field(default=None, ge=1)
     trust_remote_code: bool = False
 
     @field_validator("device", "dtype", mode="before")

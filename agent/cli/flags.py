@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Spread each dataclass among a command's parameters into flags, and gather them again on the call."""
     own = inspect.signature(command, eval_str=True).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
     spread = [p for name in own for p in (members[name].values() if name in groups else [own[name]])]
 

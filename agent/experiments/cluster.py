@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import logging
 import os
 import shutil
 import site
@@ -155,10 +156,10 @@ def _connect(address: str | None) -> Any:
         raise InputError(
             "--workers and --ray need Ray. In Demur's folder, run: pip install '.[ray]'"
         ) from None
-    local = {} if address else {"include_dashboard": False, "object_store_memory": 2**28}
+    local: dict[str, Any] = {} if address else {"include_dashboard": False, "object_store_memory": 2**28}
     try:
         with nullcontext() if address else without_cloud_probes():
-            ray.init(address or "local", log_to_driver=False, logging_level="error", **local)
+            ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **local)
     except (ConnectionError, ValueError) as error:
         raise DemurError(f"Cannot reach Ray at {address}: {error} Check the address.") from None
     return ray

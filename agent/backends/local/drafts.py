@@ -35,7 +35,7 @@ class Drafter:
         self._written = (self._written + _spelt(ids) + _GAP)[-_MEMORY:]
 
     def guesses(self, ids: Sequence[int], longest: int) -> Iterator[tuple[float, Ids]]:
-        """A tree of continuations, as (−chance, tokens), likeliest first. Each adds a token to an earlier one."""
+        """Continuations as (−chance, tokens), likeliest first. Each adds a token to an earlier one."""
         text, frontier = self._written + _spelt(ids[-_MEMORY:]), [(-1.0, "")]
         while frontier and -frontier[0][0] >= _LEAST_CHANCE:
             rank, guess = heapq.heappop(frontier)

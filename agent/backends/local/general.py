@@ -47,7 +47,7 @@ class Place:
 
 class GeneralRunner:
     name = "general"
-    capacity = None
+    capacity: int | None = None
     max_rows = 16
     verifies_drafts = False
     window_tokens = 0  # one probe at a time
@@ -57,13 +57,15 @@ class GeneralRunner:
         self.accepts = inspect.signature(twin.model.forward).parameters
         names = [name for name in ("cache", "cache_params", "past_key_values") if name in self.accepts]
         self.cache_name = names[0] if names else None
-        self.reset()
+        self._saved: OrderedDict[Ids, State] = OrderedDict()
+        self._open: set[Place] = set()
+        self._planned: list[Place] = []
 
     @cached_property
     def attention_only(self) -> bool:
         """Whether the cache is just keys and values by position, which can be sliced and padded."""
         _, cache = self._call(torch.zeros(1, 2, dtype=torch.long), None)
-        layers = cache.layers if type(cache) is DynamicCache else []
+        layers: list[Any] = cache.layers if type(cache) is DynamicCache else []
         plain = {"DynamicLayer", "DynamicSlidingWindowLayer"}
         return bool(layers) and all(type(x).__name__ in plain and x.keys is not None for x in layers)
 
@@ -125,9 +127,7 @@ class GeneralRunner:
         """Saved states outlive their problem, and age out."""
 
     def reset(self) -> None:
-        self._saved: OrderedDict[Ids, State] = OrderedDict()
-        self._open: set[Place] = set()
-        self._planned: list[Place] = []
+        self._saved, self._open, self._planned = OrderedDict(), set(), []
 
     def context(self, probe: Probe) -> Sequence[int]:
         return ()

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import threading
 import warnings
-from functools import cache
 
 import numpy as np
 import torch
@@ -131,7 +130,6 @@ class Int8(Kernel):
         return torch.add(products[: len(x)], products[len(x) :], alpha=1 / 126).mul_(scale)
 
 
-@cache
 def works(kernel: type[Kernel], dtype: torch.dtype) -> bool:
     """Whether this build of torch, on this CPU, runs the kernel and gets the right product."""
     weight, x = torch.linspace(-1, 1, 32 * 48).view(32, 48).bfloat16(), torch.linspace(0, 2, 96).view(2, 48)

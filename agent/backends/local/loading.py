@@ -41,9 +41,10 @@ def load(name: str, options: ModelOptions) -> Engine:
         tokenizer = AutoTokenizer.from_pretrained(source, **fetch)
         if not tokenizer.encode("a", add_special_tokens=False):
             raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             source, dtype="auto", output_loading_info=True, **fetch
         )
+        model, report = loaded
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{name} lacks weights, such as {missing[0]}. Give a whole causal language model."
@@ -109,7 +110,7 @@ def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
     try:
         return name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
-        answer = next((e.response for e in (error, error.__cause__) if hasattr(e, "response")), None)
+        answer = getattr(error, "response", getattr(error.__cause__, "response", None))
         if isinstance(error, hub_errors.HFValidationError) or getattr(answer, "status_code", 0) in (
             401,
             403,

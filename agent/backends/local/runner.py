@@ -22,12 +22,14 @@ class Runner(Protocol[Cursor]):
     """A cursor is a place in the cache. Rolling back or forking is opening one at a shorter prefix."""
 
     name: str
-    capacity: int | None
-    """The longest sequence that fits, where that is limited."""
     max_rows: int
     verifies_drafts: bool
     window_tokens: int
     """Probes are batched up to this many tokens."""
+
+    @property
+    def capacity(self) -> int | None:
+        """The longest sequence that fits, where that is limited."""
 
     def open(self, problem: str) -> Cursor: ...
 
