@@ -28,7 +28,9 @@ _LARGEST_SHARE = 16  # problems sent to a worker at a time
 class _Remote:
     """Runs in a worker. The user's policy files come with the arms, since the disk may be another's."""
 
-    def __init__(self, arms: Sequence[Arm], source: Source) -> None:
+    def __init__(self, arms: Sequence[Arm], source: Source, home: str | None) -> None:
+        if home:  # Ray was started under another, and the models are cached in the user's own
+            os.environ["HOME"] = home
         self.arms, self.source = arms, source
         self.files = tempfile.TemporaryDirectory(prefix="demur-")
         self.solver: Solver | None = None
@@ -83,11 +85,10 @@ class Cluster:
                 max_restarts=_RESTARTS,
                 max_task_retries=_RESTARTS,
                 scheduling_strategy="SPREAD",
-                runtime_env={
-                    "env_vars": {"OMP_NUM_THREADS": threads} | ({} if address else {"HOME": str(Path.home())})
-                },
+                runtime_env={"env_vars": {"OMP_NUM_THREADS": threads}},
             )(_Remote)
-            self.actors = [remote.remote(arms, source) for _ in range(workers)]
+            home = None if address else str(Path.home())
+            self.actors = [remote.remote(arms, source, home) for _ in range(workers)]
             self.info, *others = [self._get(call) for call in [actor.info.remote() for actor in self.actors]]
             if any(
                 (other.revision, other.dtype) != (self.info.revision, self.info.dtype) for other in others

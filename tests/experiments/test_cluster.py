@@ -69,6 +69,6 @@ def test_workers_on_this_machine_finish_a_run_begun_without_them(tmp_path, tiny_
     command = [sys.executable, "-m", "demur", "run", write_problems(tmp_path, 6), "--out", tmp_path / "run"]
     command += ["--model", tiny_folder, "--policy", "greedy", "--max-tokens", "8"]
     for more in (["--limit", "1"], ["--workers", "2"]):
-        ran = subprocess.run([*command, *more], capture_output=True, text=True)
+        ran = subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)
         assert ran.returncode == 0, ran.stderr
     assert [t.usage.generated_tokens for t in outcomes(tmp_path / "run")] == [8] * 6
