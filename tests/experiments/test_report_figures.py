@@ -3,12 +3,12 @@ import random
 from statistics import fmean
 
 import pytest
+from runs import graded, samples, solved, tree, write_run
 
 from demur.experiments.report.intervals import wilson
 from demur.experiments.report.outcome import Outcome
 from demur.experiments.report.sample import Sample
 from demur.experiments.report.summary import summarise
-from runs import graded, samples, solved, tree, write_run
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ import math
 import shutil
 
 import pytest
+from runs import HOSTILE, demur, graded, samples, solved, tree, write_run
 
 from demur.experiments.report.sample import MOST_TRAJECTORIES
 from demur.log import LogWriter
 from demur.scorers import NAMES, find_scorer
 from demur.trajectory import Decision
-from runs import HOSTILE, demur, graded, samples, solved, tree, write_run
 
 SELECTED = '.step[aria-selected="true"]'
 
