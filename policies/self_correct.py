@@ -112,7 +112,8 @@ class SelfCorrect:
         if len(path) == 1:  # a bare label has no step to go back to
             return [Continue(ROOT, n=2, reason=why)]
         step = self.doubtful_step(t, path)
-        reason = step.fault or f"the most doubtful step (risk {step.risk:.2f})"
+        rank = "most" if all(step.risk >= other.risk for other in path[:-1]) else "next most"
+        reason = step.fault or f"the {rank} doubtful step (risk {step.risk:.2f})"
         return [_redo(path[-1], step, reason, hint=True), Continue(ROOT, reason=why)]
 
     def _parting(self, t: Trajectory, path: list[Step], rival: list[Step]) -> Step:

@@ -18,7 +18,6 @@ from demur.scorers import find_scorer
 from demur.settings import Plan
 
 CHEAP = ["entropy", "committal", "nll", "margin"]
-_agents: list[Agent] = []  # an agent closes its backend when it is collected
 
 
 def _engine(model: str, **options: Any) -> Any:
@@ -26,6 +25,7 @@ def _engine(model: str, **options: Any) -> Any:
 
     engine = load(model, ModelOptions(**options))
     engine.start()
+    vars(engine)["close"] = lambda: None  # it outlives each agent that uses it
     return engine
 
 
@@ -35,10 +35,10 @@ def _cold_cache(engine: Any) -> Any:
 
 
 def _solve(engine: Any, questions: list[str], cap: int, **settings: Any) -> list[Any]:
-    _agents.append(
-        Agent(backend=engine, task="math", max_branch_tokens=cap, **{"policy": "greedy"} | settings)
-    )
-    return _agents[-1].solve_many(questions)
+    with Agent(
+        backend=engine, task="math", max_branch_tokens=cap, **{"policy": "greedy"} | settings
+    ) as agent:
+        return agent.solve_many(questions)
 
 
 def _generated(results: list[Any]) -> int:
