@@ -17,7 +17,12 @@ _DEEPEST = 6  # levels of indentation
 
 
 def print_tree(out: Console, t: Trajectory) -> None:
-    about = [t.id, t.model, str(t.settings.get("policy", "")), t.created[:19].replace("T", " ")]
+    about = [
+        t.id,
+        t.model,
+        str(t.settings.get("policy", "")),
+        t.created[:19].replace("T", " ") + t.created[23:],
+    ]
     out.print(Text(inert(" · ".join(filter(None, about))), "dim"))
     out.print(Text(inert(t.question or "(logged without its text)"), "bold"))
     if t.steps:
