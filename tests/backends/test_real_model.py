@@ -39,3 +39,12 @@ def test_the_default_policy_scores_every_step_of_its_first_trace(reference):
     assert all({"adversarial", "profile-entropy-slope"} <= step.signals.keys() for step in first)
     assert sum(step.signals["adversarial"] for step in first) > 0
     assert t.usage.reprefilled_tokens == 0
+
+
+def test_a_downloaded_model_loads_without_asking_the_hub(monkeypatch):
+    with Agent(REAL_MODEL) as first:
+        revision = first.info.revision
+    monkeypatch.setattr("socket.socket.send", lambda *_: pytest.fail("the network was used"))
+    monkeypatch.setattr("ssl.SSLSocket.send", lambda *_: pytest.fail("the network was used"))
+    with Agent(REAL_MODEL) as again:
+        assert again.info.revision == revision

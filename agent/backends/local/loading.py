@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -30,8 +31,10 @@ _UNSTATED_CONTEXT = 2**15
 
 def load(name: str, options: ModelOptions) -> Engine:
     device = pick_device(options.device)
-    source, revision = _locate(name, options.revision)
+    cached = _is_cached(name, options.revision)
+    source, revision = _locate(name, options.revision, cached)
     fetch: dict[str, Any] = {"revision": options.revision, "trust_remote_code": options.trust_remote_code}
+    fetch["local_files_only"] = cached  # with no network, asking the hub about each file takes minutes
     with _loading(name):
         config = AutoConfig.from_pretrained(source, **fetch)
         with torch.device("meta"):
@@ -100,7 +103,19 @@ def _stop_ids(model: Any) -> Any:
     return getattr(model.generation_config, "eos_token_id", None)
 
 
-def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
+def _is_cached(name: str, revision: str | None) -> bool:
+    """Whether an earlier download got as far as the tokenizer and all of the weights."""
+    try:
+        folder = Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=True)).parent
+        index = folder / "model.safetensors.index.json"
+        weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else None
+    except (OSError, ValueError):
+        return False
+    files = {"tokenizer_config.json", *(weights or ["model.safetensors"])}
+    return all((folder / file).exists() for file in files)
+
+
+def _locate(name: str, revision: str | None, cached: bool) -> tuple[str, str | None]:
     """Where to load from, and the hub's commit. It tells an unknown model from an unreachable hub."""
     folder = Path(name).expanduser()
     if name and folder.is_dir():
@@ -108,7 +123,8 @@ def _locate(name: str, revision: str | None) -> tuple[str, str | None]:
             raise InputError(f"The folder {name} holds no config.json. Give a folder from save_pretrained.")
         return str(folder), _fingerprint(folder)
     try:
-        return name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+        config = hf_hub_download(name, "config.json", revision=revision, local_files_only=cached)
+        return name, Path(config).parent.name
     except Exception as error:
         answer = getattr(error, "response", getattr(error.__cause__, "response", None))
         if isinstance(error, hub_errors.HFValidationError) or getattr(answer, "status_code", 0) in (
