@@ -4,7 +4,7 @@ from demur.policies import ROOT, Abstain, Answer, Continue, Move, Trajectory
 
 
 class TwoAgree:
-    """Sample until two traces agree. After five that do not, abstain."""
+    """Sample until two traces agree. After four that do not, abstain."""
 
     signals: frozenset[str] = frozenset()
 
@@ -12,6 +12,6 @@ class TwoAgree:
         answers = [tip.answer for tip in t.finished if tip.answer is not None]
         if agreed := [tip for tip in t.finished if answers.count(tip.answer) > 1]:
             return Answer(agreed[0].id, reason="agreement")
-        if len(t.finished) == 5:
+        if len(t.finished) == 4:
             return Abstain(answers[0] if answers else None, reason="disagreement")
         return [Continue(tip.id) for tip in t.open] or [Continue(ROOT)]

@@ -29,7 +29,7 @@ def test_classifier(printed_by):
     assert set(labels) <= {"billing", "bug", "feature request", "ask a person"}
 
 
-@pytest.mark.parametrize(("given", "answer", "traces"), [("1232", "2", 4), ("12345", None, 5)])
+@pytest.mark.parametrize(("given", "answer", "traces"), [("1232", "2", 4), ("12345", None, 4)])
 def test_policy(given, answer, traces):
     answers = iter(given)
     result = solve(lambda *_: f"The answer is {next(answers)}.", policy=f"{EXAMPLES}/policy.py:TwoAgree")

@@ -43,18 +43,18 @@ def report(
         kind = plot_format(plot)
     sample = Sample()
     summary = summarise(folders, baseline, sample if html else None)
+    if csv:  # files first: a pipe that closes early must not lose them
+        save(csv, outputs.as_csv(summary))
+    if html:
+        save(html, report_page(summary, sample))
+    if plot:
+        save(plot, accuracy_plot(summary, kind))
     if as_json:
         print(outputs.as_json(summary))
     else:
         _print(summary)
     for warning in summary.warnings:
         complain("Warning", warning)
-    if csv:
-        save(csv, outputs.as_csv(summary))
-    if html:
-        save(html, report_page(summary, sample))
-    if plot:
-        save(plot, accuracy_plot(summary, kind))
 
 
 def _print(summary: "Report") -> None:

@@ -25,6 +25,20 @@ from demur.defaults import DEFAULT_MODEL
 
 HERE = Path(__file__).parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MEASURES = {
+    "stock.trial": "",
+    "ours.single": "",
+    "stock.one": "one",
+    "stock.samples": "samples",
+    "ours.decoding": "",
+    "stock.many": "many",
+    "stock.continuous": "many",
+    "ours.cold": "",
+    "stock.cold": "one",
+    "ours.scoring_length": "",
+    "ours.memory": "",
+}
+"""In an order that keeps the two sides of a ratio close in time, each with the work that picks its dtype."""
 
 
 def arguments() -> argparse.Namespace:
@@ -80,16 +94,8 @@ def main() -> None:
             figures[name] = take(name, work, python, dtype)
             args.out.write_text(json.dumps(figures, indent=1) + "\n")
 
-    for name in ("ours.decoding", "ours.scoring_length", "ours.memory", "ours.cold", "stock.trial"):
-        measure(name)
-    for name, kind in [
-        ("cold", "one"),
-        ("one", "one"),
-        ("samples", "samples"),
-        ("many", "many"),
-        ("continuous", "many"),
-    ]:
-        measure(f"stock.{name}", kind=kind)
+    for name, kind in MEASURES.items():
+        measure(name, kind=kind)
     if args.llama_server and args.gguf:
         measure("servers.llama_cpp")
         if args.its_hub_python:

@@ -65,16 +65,21 @@ def _ceiling(engine: Any, rows: int = 256) -> float:
     return rows / statistics.median(one["seconds"] for one in passes)
 
 
-def decoding(work: Work) -> dict[str, Any]:
+def _warm(work: Work) -> Any:
     engine = _engine(work.model)
-    _solve(engine, ["What is 2 + 2?"], 4)
+    _solve(engine, ["What is 2 + 2?"], 4, scorers=CHEAP)
+    return engine
+
+
+def single(work: Work) -> dict[str, Any]:
+    engine, asked = _warm(work), work.questions[: work.singles]
+    one = timed(lambda: sum(_generated(_solve(_cold_cache(engine), [q], work.answer_tokens)) for q in asked))
+    return {"one": one, "overhead": _overhead(engine, work)}
+
+
+def decoding(work: Work) -> dict[str, Any]:
+    engine = _warm(work)
     figures: dict[str, Any] = {"engine": engine.info.engine}
-
-    def one_by_one() -> int:
-        asked = work.questions[: work.singles]
-        return sum(_generated(_solve(_cold_cache(engine), [q], work.answer_tokens)) for q in asked)
-
-    figures["one"] = timed(one_by_one)
     vote = f"majority:n={SAMPLES}"
     figures["samples"] = timed(
         lambda: _generated(_solve(_cold_cache(engine), work.questions[:1], work.batch_tokens, policy=vote))
@@ -84,10 +89,10 @@ def decoding(work: Work) -> dict[str, Any]:
     )
     shared = {tuple(prompt[: n + 1]) for prompt in work.prompts for n in range(len(prompt))}
     figures["many"] |= {"prompt_tokens": len(shared), "ceiling": _ceiling(engine)}
-    return figures | _overhead(engine, work) | _going_back(engine, work)
+    return figures | _going_back(engine, work)
 
 
-def _overhead(engine: Any, work: Work) -> dict[str, Any]:
+def _overhead(engine: Any, work: Work) -> float:
     """All the time outside the model's passes. Bare decoding has some too, so this is an upper bound."""
     forward, inside = engine.runner.forward, []
 
@@ -102,7 +107,7 @@ def _overhead(engine: Any, work: Work) -> dict[str, Any]:
         lambda: _generated(_solve(engine, work.questions[-SAMPLES:], 32, scorers=CHEAP, temperature=0))
     )
     engine.runner.forward = forward
-    return {"overhead": whole["seconds"] / sum(inside) - 1}
+    return whole["seconds"] / sum(inside) - 1
 
 
 def _going_back(engine: Any, work: Work) -> dict[str, Any]:
@@ -174,4 +179,6 @@ def prompts(work: Work) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    serve({measure.__name__: measure for measure in (prompts, decoding, scoring_length, memory, cold)})
+    serve(
+        {measure.__name__: measure for measure in (prompts, single, decoding, scoring_length, memory, cold)}
+    )

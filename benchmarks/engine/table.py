@@ -14,7 +14,8 @@ def rate(timing: Figures) -> float:
 
 
 def _against(f: Figures, kind: str, *peers: str) -> str:
-    ours, best = rate(f["ours.decoding"][kind]), max((f[peer] for peer in peers), key=rate)
+    ours = rate(f["ours.single" if kind == "one" else "ours.decoding"][kind])
+    best = max((f[peer] for peer in peers), key=rate)
     return f"**{ours / rate(best):.2f}×**: {ours:.1f} against {rate(best):.1f} tokens/s in {best['dtype']}"
 
 
@@ -68,7 +69,7 @@ ROWS: list[tuple[str, str, Callable[[Figures], str], str]] = [
     (
         "Four token signals and the controller",
         "+5%",
-        lambda f: f"**+{f['ours.decoding']['overhead']:.1%}**",
+        lambda f: f"**+{f['ours.single']['overhead']:.1%}**",
         "",
     ),
     (
