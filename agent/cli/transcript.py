@@ -14,7 +14,7 @@ from demur.trajectory import Decision, Step, Trajectory
 
 _ENDINGS = {"budget": "cut off", "empty": "nothing said", "nan": "not a number"}
 _REASONS = {
-    "low-risk": "no step raised doubt",
+    "low-risk": "the kept steps are low in risk",
     "agreement": "the attempts agree",
     "vote": "the leading answer",
 }
