@@ -11,7 +11,7 @@ from demur import prompts
 from demur.actions import ROOT
 from demur.events import Draft, Progress
 from demur.moves import Bud
-from demur.protocols import Decode, Decoded, Encoder, Ids, Job, Prompt, TokenScorer
+from demur.protocols import Decode, Decoded, Encoder, Ids, InlineScorer, Job, Prompt
 from demur.seeds import derive_seed
 from demur.settings import Plan
 from demur.step_rule import LONGEST, Span
@@ -55,7 +55,7 @@ class Grower:
         emit: Callable[[Progress], None] | None,
     ) -> None:
         self.t, self.settings, self.backend, self.prompt, self.emit = t, plan.settings, backend, prompt, emit
-        self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, TokenScorer))
+        self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, InlineScorer))
         spellings = {s: None for label in plan.task.labels for s in (label, label[0].upper() + label[1:])}
         self.options = tuple(backend.encode(spelling) for spelling in spellings)
         self.context = min(backend.info.context, backend.info.cache_tokens or backend.info.context)

@@ -13,7 +13,8 @@ from demur.trajectory import Ending, Message, Step, Trajectory
 if TYPE_CHECKING:
     from torch import Tensor
 
-Need = Literal["text", "logits", "embeddings", "gradients"]
+Need = Literal["text", "top-log-probs", "logits", "weights", "embeddings", "gradients"]
+"""What a scorer needs of a backend. "weights" is the model itself, in this process."""
 Ids = tuple[int, ...]
 
 
@@ -54,6 +55,37 @@ class TokenScorer:
     needs: Need = "logits"
 
 
+class Head(Protocol):
+    """The output layer, whose rows w_i turn the last hidden state h into logits."""
+
+    @property
+    def square_norms(self) -> Tensor:
+        """[vocabulary]: ‖w_i‖²."""
+
+    def rows(self, ids: Tensor) -> Tensor:
+        """[…] → […, width]"""
+
+    def mix(self, *coefficients: Tensor) -> tuple[Tensor, ...]:
+        """Each [n, vocabulary] → [n, width]: Σ_i c_i w_i."""
+
+    def slopes(self, logits: Tensor) -> Tensor:
+        """The derivative of each logit by w_i · h: 1, unless logits are scaled or capped."""
+
+
+@dataclass(frozen=True)
+class HeadScorer:
+    """A number per token from (logits [n, vocabulary], the output layer), with no further pass."""
+
+    name: str
+    compute: Callable[[Tensor, Head], Tensor]
+    riskier: Literal["higher", "lower"] = "higher"
+    needs: Need = "weights"
+
+
+InlineScorer = TokenScorer | HeadScorer
+"""Those computed as each token is written."""
+
+
 @dataclass(frozen=True)
 class PassScorer:
     """A number per token that costs `passes` more readings of the step."""
@@ -85,7 +117,7 @@ class PathScorer:
     needs: Need = "text"
 
 
-Scorer = TokenScorer | PassScorer | PathScorer
+Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +139,7 @@ class Decode:
     """Openings that the step may not have."""
     options: tuple[Ids, ...] = ()
     """If any, the reply is one of these and nothing else."""
-    scorers: tuple[TokenScorer, ...] = ()
+    scorers: tuple[InlineScorer, ...] = ()
     on_text: Callable[[str], None] | None = None
 
 

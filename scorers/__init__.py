@@ -14,14 +14,18 @@ NAMES = (
     "adversarial",
     "arithmetic",
     "committal",
+    "effective-vocabulary",
     "entropy",
+    "logit-margin",
     "loop",
     "margin",
     "nll",
     "profile",
     "random-perturbation",
     "self-certainty",
+    "tcb",
     "top-confidence",
+    "top-entropy",
 )
 
 

@@ -18,12 +18,12 @@ from demur.protocols import (
     Decode,
     Decoded,
     Ids,
+    InlineScorer,
     Job,
     ModelInfo,
     Outcome,
     Probed,
     Prompt,
-    TokenScorer,
 )
 from demur.trajectory import Message
 
@@ -54,7 +54,7 @@ class Rollouts:
 class Replay:
     """`cheap` are recorded with every step, so that a later policy can read signals that this one did not."""
 
-    def __init__(self, info: ModelInfo, live: Backend | None, cheap: Sequence[TokenScorer]) -> None:
+    def __init__(self, info: ModelInfo, live: Backend | None, cheap: Sequence[InlineScorer]) -> None:
         self.info, self.live, self.cheap = info, live, tuple(cheap)
         self.rollouts: dict[str, Rollouts] = {}
         """By trajectory id. Whoever starts a problem lists it here first."""

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from demur.backends.local.admission import Tenants
+from demur.backends.local.head import OutputHead
 from demur.backends.local.rows import ProbeRow, Row, StepRow, write_next
 from demur.backends.local.runner import CacheFull, Runner
 from demur.backends.local.text import Text
@@ -30,6 +31,7 @@ class Engine:
 
     def __init__(self, twin: Twin, runner: Runner[Any], text: Text, info: ModelInfo) -> None:
         self.twin, self.runner, self.text, self.info = twin, runner, text, info
+        self.head = OutputHead(twin)
         self.draft_width = twin.setup.free_width if runner.verifies_drafts else 0
         self._waiting: list[Row] = []
         self._running: list[Row] = []
@@ -95,7 +97,7 @@ class Engine:
         return sum(len(row.out.token_ids) for row in rows if isinstance(row, StepRow))
 
     def close(self) -> None:
-        for heavy in ("twin", "runner"):
+        for heavy in ("twin", "runner", "head"):
             vars(self).pop(heavy, None)
 
     @torch.no_grad()
@@ -108,7 +110,7 @@ class Engine:
         ready = [row for row in self._running if isinstance(row, StepRow) and row.ready]
         logits = self.runner.forward([row.cursor for row in ready])
         if logits is not None:
-            write_next(ready, logits)
+            write_next(ready, logits, self.head)
             self._has_spoken = True
         _share_time(began, self._running, [row.planned + row.ready + 1e-3 for row in self._running])
         for row in ready:

@@ -6,8 +6,10 @@ missing, or that fails a trial product, is passed over for the next, and finally
 
 from __future__ import annotations
 
+import os
 import threading
 import warnings
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -58,12 +60,21 @@ class Kernel:
 
     def transposed(self, grad: Tensor) -> Tensor:
         """[n, out] → [n, in], from the original weight, so gradients need no second packing."""
+        if self.packed_bytes and os.environ.get("DEMUR_PACK_GRADIENTS") == "1":
+            return self._flipped(grad)
         if not self.narrow:
             return (grad.to(self.weight.dtype) @ self.weight).float()
         total, tiles = grad.new_zeros(len(grad), self.weight.shape[1]), self._tiles()
         for part, tile in zip(grad.split(len(tiles[0]), dim=1), tiles, strict=True):
             total.addmm_(part, _widened(tile)[:, : tile.shape[1]])
         return total
+
+    @cached_property
+    def _flipped(self) -> Kernel:
+        """A packed copy of the transposed weight: faster gradients, for as much memory again."""
+        flipped = type(self)(self.weight.T, self.dtype)
+        flipped.pack()
+        return flipped
 
     def _tiles(self) -> tuple[Tensor, ...]:
         return self.weight.split(max(1, _TILE // self.weight.shape[1]))

@@ -89,7 +89,7 @@ def _engine(
     runner: Runner[Any] = (
         fast.FastRunner(twin, cache_bytes, context) if fast.knows(twin) else GeneralRunner(twin, cache_bytes)
     )
-    provides: set[Need] = {"text", "logits"}
+    provides: set[Need] = {"text", "top-log-probs", "logits", "weights"}
     if not twin.shared or setup.precision == "float32":  # else rounding would drown the perturbation
         provides |= {"embeddings", "gradients"}
     how = f"{runner.name} path, {setup.kernel.name} kernel, {setup.precision} on {setup.device}"

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from demur.backends.local.sampling import choose, choose_again
 from demur.backends.local.text import Text
-from demur.protocols import Decode, Decoded, Probe
+from demur.protocols import Decode, Decoded, Head, HeadScorer, InlineScorer, Probe
 from demur.seeds import uniform
 from demur.step_rule import UNFINISHED_CHARACTER, Span
 
@@ -120,7 +120,17 @@ class StepRow(Row):
         return token not in self.text.stop_ids and previous.ends_before(self.text.piece((token,)))
 
 
-def write_next(rows: list[StepRow], logits: Tensor) -> None:
+def measure(scorers: Sequence[InlineScorer], logits: Tensor, tokens: Tensor, head: Head) -> dict[str, Any]:
+    """Each scorer's values for the tokens, as lists. One transfer brings them all from the device."""
+    log_probs = logits.log_softmax(-1)
+    table = [
+        scorer.compute(logits, head) if isinstance(scorer, HeadScorer) else scorer.compute(log_probs, tokens)
+        for scorer in scorers
+    ]
+    return dict(zip((scorer.name for scorer in scorers), torch.stack(table).tolist(), strict=True))
+
+
+def write_next(rows: list[StepRow], logits: Tensor, head: Head) -> None:
     """Give each row a token. Sampling and each scorer run once for the whole batch, on the device."""
     log_probs = logits.log_softmax(-1)
     broken = log_probs[:, 0].isnan().tolist()  # one NaN or +inf logit makes a whole row NaN
@@ -138,8 +148,7 @@ def write_next(rows: list[StepRow], logits: Tensor) -> None:
             wrote.append(index)
     if scorers := list(dict.fromkeys(scorer for index in wrote for scorer in rows[index].job.scorers)):
         tokens = torch.tensor([row.ids[-1] for row in rows], device=logits.device)
-        table = torch.stack([scorer.compute(log_probs, tokens) for scorer in scorers]).tolist()
-        values = {scorer.name: column for scorer, column in zip(scorers, table, strict=True)}
+        values = measure(scorers, logits, tokens, head)
         for index in wrote:
             for name, series in rows[index].out.signals.items():
                 series.append(values[name][index])
