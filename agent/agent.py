@@ -7,7 +7,7 @@ import os
 import queue
 import warnings
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
@@ -21,8 +21,8 @@ from demur.errors import InputError, LogWarning
 from demur.events import Progress, Result
 from demur.log import LogWriter
 from demur.protocols import Backend, ModelInfo, Policy
-from demur.scorers import check_support
 from demur.settings import Effort, Plan
+from demur.support import suited
 from demur.task import Task
 from demur.trajectory import Trajectory
 from demur.validation import checking
@@ -58,7 +58,10 @@ class Agent:
         revision: str | None = None,
         cache_bytes: int | None = None,
         trust_remote_code: bool = False,
-        backend: str | Backend = "local",
+        backend: str | Backend = "auto",
+        served_model: str | None = None,
+        scoring_model: str | os.PathLike[str] | None = None,
+        backend_options: Mapping[str, Any] | None = None,
         preload: bool = False,
     ) -> None:
         self._make_plan = partial(
@@ -83,9 +86,13 @@ class Agent:
                 revision=revision,
                 cache_bytes=cache_bytes,
                 trust_remote_code=trust_remote_code,
+                backend=backend if isinstance(backend, str) else "auto",
+                served_model=served_model,
+                scoring_model=None if scoring_model is None else os.fspath(scoring_model),
+                backend_options=dict(backend_options or {}),
             )
-        self._backend = open_backend(model, backend, options)
-        check_support(self._plans[None].scorers, self._backend.info)
+        self._backend = open_backend(model, options) if isinstance(backend, str) else backend
+        self._plans[None] = suited(self._plans[None], self._backend)
         if preload:
             self._backend.start()
         self._worker = Worker(self._backend)
@@ -172,7 +179,7 @@ class Agent:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise InputError(f"The timeout must be a number of seconds, not {timeout!r}.")
         if effort not in self._plans:
-            self._plans[effort] = self._make_plan(effort=effort)
+            self._plans[effort] = suited(self._make_plan(effort=effort), self._backend)
         controller = Controller(self._plans[effort], self._backend, as_messages(question), emit)
         return _Call(controller, timeout, self._log)
 

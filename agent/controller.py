@@ -44,6 +44,7 @@ class Controller:
             seed=derive_seed(plan.settings.seed, messages),
             max_tokens=plan.settings.max_tokens,
             expects_answer=plan.task.expects_answer,
+            notes=list(plan.notes),
         )
 
     def run(self) -> Generator[list[Job], list[Any], None]:

@@ -27,9 +27,13 @@ def as_messages(question: Question) -> list[Message]:
         size = sum(len(message["content"].encode()) for message in messages)
     except UnicodeEncodeError:
         raise InputError("The question holds bytes that are not text. Give it as UTF-8.") from None
+    check_size(size)
+    return messages
+
+
+def check_size(size: int) -> None:
     if size > MAX_QUESTION_BYTES:
         raise InputError("The question is over the limit of 1 MB. Shorten it.")
-    return messages
 
 
 def _checked(message: object, number: int) -> Message:

@@ -32,12 +32,29 @@ class Result:
     usage: Usage
     trajectory: Trajectory = field(repr=False)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how this result was reached."""
+        return self.trajectory.notes
+
     @classmethod
     def of(cls, t: Trajectory) -> Result:
         assert t.status in ("answered", "abstained")
         return cls(
             t.status, t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate, t.usage, t
         )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Signals for reasoning that already exists. `prompt_ids` and the steps' ids are what the model read."""
+
+    prompt_ids: list[int]
+    steps: list[Step]
+    most_doubtful: int
+    """The place in `steps` of the step that the signals doubt most."""
+    usage: Usage
+    notes: list[str]
 
 
 Progress = Draft | Step | Decision

@@ -26,8 +26,7 @@ def context_ids(t: Trajectory, tip: int | None) -> Ids:
     """The tokens that the model reads to go on after `tip`: an end-of-reply token is left out."""
     ids = list(t.prompt_ids)
     for step in t.path(tip):
-        closed = step.end in ("stop", "empty") and step.tokens[-1:] == [""]
-        ids += step.preface_ids + (step.token_ids[:-1] if closed else step.token_ids)
+        ids += step.preface_ids + step.said_ids
     return tuple(ids)
 
 
@@ -58,7 +57,7 @@ class Grower:
         self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, InlineScorer))
         spellings = {s: None for label in plan.task.labels for s in (label, label[0].upper() + label[1:])}
         self.options = tuple(backend.encode(spelling) for spelling in spellings)
-        self.context = min(backend.info.context, backend.info.cache_tokens or backend.info.context)
+        self.context = backend.info.longest
         self.draws: Counter[tuple[int | None, float]] = Counter()
         self.branches = 0
 

@@ -1,10 +1,12 @@
-"""Loading a user's own class or object from `file.py:Name`."""
+"""Loading a user's own class or object from `file.py:Name`, and reading its `key=value` parameters."""
 
 from __future__ import annotations
 
 import importlib.util
+import json
 import sys
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,20 @@ def load_object(path: Path, name: str) -> Any:
         defined = [k for k, v in vars(module).items() if getattr(v, "__module__", None) == module_name]
         raise InputError(f"{path} defines no {name!r}. It defines: {', '.join(defined) or 'nothing'}.")
     return getattr(module, name)
+
+
+def assignments(items: Iterable[str], what: str, example: str) -> dict[str, Any]:
+    """Each `key=value`, with a value that is JSON read as such."""
+    found = {}
+    for item in items:
+        key, equals, value = map(str.strip, item.partition("="))
+        if not equals:
+            raise InputError(f"Cannot read the {what} {item!r}. Write key=value, as in {example}.")
+        try:
+            found[key] = json.loads(value)
+        except ValueError:
+            found[key] = value
+    return found
 
 
 def describe(error: BaseException, path: Path | None = None) -> str:

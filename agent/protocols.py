@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from demur.actions import Move, Verdict
 from demur.step_rule import Span
@@ -117,7 +119,75 @@ class PathScorer:
     needs: Need = "text"
 
 
-Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer
+@dataclass(frozen=True)
+class Trace:
+    """A branch, of which the steps from `first` on are to be scored."""
+
+    question: str
+    prompt: Ids
+    steps: tuple[Step, ...]
+    first: int = 0
+    answer: str | None = None
+    labelled: bool = False
+    """The reply is one of a task's labels, so it is decided at the prompt's last token."""
+    samples: tuple[str, ...] = ()
+    """Other replies to the question, for a scorer that asks for some."""
+
+    @property
+    def scored(self) -> tuple[Step, ...]:
+        return self.steps[self.first :]
+
+    @cached_property
+    def ids(self) -> Ids:
+        """Every token that the model read or wrote, in order."""
+        return self.prompt + tuple(token for ids in self._parts for token in ids)
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """Where in `ids` each scored step's own tokens stand."""
+        ends = list(accumulate(map(len, self._parts), initial=len(self.prompt)))
+        return [range(start, end) for start, end in zip(ends[1::2], ends[2::2], strict=True)][self.first :]
+
+    @property
+    def _parts(self) -> list[list[int]]:
+        last = self.steps[-1]
+        return [ids for s in self.steps for ids in (s.preface_ids, s.token_ids if s is last else s.said_ids)]
+
+
+@dataclass
+class Studied:
+    """What a trace scorer found, for each scored step."""
+
+    tokens: dict[str, list[list[float]]] = field(default_factory=dict)
+    """By signal, a number per token. The step's value is their mean, unless `steps` gives another."""
+    steps: dict[str, list[float]] = field(default_factory=dict)
+    """By signal, one number."""
+    cost: int = 0
+    """Tokens read by the model, over all passes."""
+    reprefilled: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class TraceScorer:
+    """Numbers from a whole branch: `compute(trace, reader)`.
+
+    The reader is the local model, `demur.backends.local.reader.Reader`. It is None if `needs` is "text".
+    """
+
+    name: str
+    compute: Callable[[Trace, Any], Studied]
+    when: Literal["step", "finished", "offline"] = "step"
+    needs: Need = "weights"
+    requires: tuple[str, ...] = ()
+    riskier: Literal["higher", "lower"] = "higher"
+    samples: int = 0
+    """How many other replies it compares the branch with."""
+    check: Callable[[Any], None] | None = None
+    """Given the reader before any work, it raises `InputError` if the scorer cannot run."""
+
+
+Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer | TraceScorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,8 +245,17 @@ class Probed:
     seconds: float = 0.0
 
 
-Job = Decode | Probe
-Outcome = Decoded | Probed
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A request to run a trace scorer on the local model."""
+
+    problem: str
+    trace: Trace
+    scorer: TraceScorer
+
+
+Job = Decode | Probe | Study
+Outcome = Decoded | Probed | Studied
 
 
 @dataclass(frozen=True)
@@ -200,6 +279,16 @@ class ModelInfo:
     """The longest sequence that the cache can hold, where that is a limit."""
     engine: str = ""
     """The path, kernel and device, in words."""
+    continues: bool = True
+    """Whether it can go on from a given prefix. One that cannot writes only whole replies."""
+
+    @property
+    def longest(self) -> int:
+        """The most tokens that one sequence can have."""
+        return min(self.context, self.cache_tokens or self.context)
+
+    def gives(self, need: Need) -> bool:
+        return need in self.provides or (need == "top-log-probs" and "logits" in self.provides)
 
 
 class Encoder(Protocol):

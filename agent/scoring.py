@@ -9,7 +9,6 @@ from typing import Any
 
 from demur.growth import context_ids
 from demur.protocols import Job, PassScorer, PathScorer, Probe
-from demur.risk import step_risk
 from demur.settings import Plan
 from demur.trajectory import Step, Trajectory
 
@@ -31,7 +30,7 @@ def score(
     for (step, probe), probed in zip(requests, (yield [probe for _, probe in requests]), strict=True):
         step.token_signals[probe.scorer.name] = probed.values
         step.signals[probe.scorer.name] = _mean(probed.values)
-        step.risk = step_risk(step.signals)
+        step.risk = plan.risk(t.path(step.id))
         t.usage.scoring_tokens += probed.cost
         t.usage.reprefilled_tokens += probed.reprefilled
 
@@ -47,7 +46,7 @@ def _score_cheaply(t: Trajectory, step: Step, plan: Plan) -> None:
             step.signals |= reading.values
             step.fault = step.fault or reading.fault
             step.correction = step.correction or reading.correction
-    step.risk = step_risk(step.signals)
+    step.risk = plan.risk(t.path(step.id))
 
 
 def _probe(t: Trajectory, step: Step, scorer: PassScorer) -> Probe:

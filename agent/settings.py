@@ -11,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.policies.registry import load_policy, policy_name
 from demur.protocols import Policy, Scorer
-from demur.scorers import find_scorers
+from demur.risk import step_risk
+from demur.scorers import find_scorers, refuse_offline
 from demur.task import Task, load_task
+from demur.trajectory import Step
 from demur.validation import checking
 
 Effort = Literal["low", "medium", "high"]
@@ -46,6 +48,12 @@ class Plan:
     always: frozenset[str]
     """Signals that the user asked for, which are computed whatever the policy wants."""
     settings: Settings
+    notes: tuple[str, ...] = ()
+    """Given with every result."""
+
+    def risk(self, path: list[Step]) -> float:
+        """The risk of a branch's last step."""
+        return step_risk(path[-1].signals)
 
     @classmethod
     def make(
@@ -62,6 +70,7 @@ class Plan:
         asked = scorers.split(",") if isinstance(scorers, str) else scorers or ()
         always = frozenset(str(name).strip() for name in asked)
         found = find_scorers(always | frozenset(getattr(loaded, "signals", ())))
+        refuse_offline(found)
         return cls(load_task(task), loaded, policy_name(policy), found, always, settings)
 
     def describe(self) -> dict[str, Any]:

@@ -61,6 +61,12 @@ class Step:
     """The text that each token added; joined, they are `text`."""
     token_signals: dict[str, list[Number]] = field(default_factory=dict)
 
+    @property
+    def said_ids(self) -> list[int]:
+        """Its tokens, less one that only ends the reply."""
+        closed = self.end in ("stop", "empty") and self.tokens[-1:] == [""]
+        return self.token_ids[:-1] if closed else self.token_ids
+
 
 @dataclass
 class Decision:
@@ -129,6 +135,8 @@ class Trajectory:
     error: str | None = None
     confidence: float | None = None
     certificate: dict[str, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about how this result was reached."""
     tip: int | None = None
     """The last step of the branch behind the answer or the best guess."""
     usage: Usage = field(default_factory=Usage)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import re
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from demur.errors import InputError
-from demur.plugins import describe, load_object
+from demur.plugins import assignments, describe, load_object
 from demur.protocols import Policy
 from demur.validation import complaints
 
@@ -71,18 +70,7 @@ def _find(spec: str) -> tuple[Any, dict[str, Any]]:
 
 
 def _parameters(text: str) -> dict[str, Any]:
-    parameters = {}
-    for item in filter(str.strip, re.split("[,:]", text)):
-        key, equals, value = map(str.strip, item.partition("="))
-        if not equals:
-            raise InputError(
-                f"Cannot read the policy parameter {item!r}. Write key=value, as in majority:n=4."
-            )
-        try:
-            parameters[key] = json.loads(value)
-        except ValueError:
-            parameters[key] = value
-    return parameters
+    return assignments(filter(str.strip, re.split("[,:]", text)), "policy parameter", "majority:n=4")
 
 
 def _construct(cls: type, name: str, parameters: dict[str, Any], effort: str) -> Any:

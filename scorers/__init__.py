@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib import import_module
 
 from demur.errors import InputError
-from demur.protocols import ModelInfo, PathScorer, Scorer
+from demur.protocols import Encoder, PathScorer, Scorer, TraceScorer
 
 __all__: list[str] = []
 
@@ -39,18 +39,28 @@ def find_scorers(names: Iterable[str]) -> list[Scorer]:
     """The named scorers and those that they build on."""
     found = {name: find_scorer(name) for name in names}
     for scorer in list(found.values()):
-        if isinstance(scorer, PathScorer):
+        if isinstance(scorer, PathScorer | TraceScorer):
             found |= {name: find_scorer(name) for name in scorer.requires}
     return [found[name] for name in sorted(found)]
 
 
-def check_support(scorers: Iterable[Scorer], info: ModelInfo) -> None:
-    """Refuse scorers that need more than the backend gives."""
-    refused = [scorer for scorer in scorers if scorer.needs not in info.provides]
-    if refused:
-        usable = [name for name in NAMES if all(s.needs in info.provides for s in find_scorers([name]))]
-        raise InputError(
-            f"The signal {refused[0].name} needs {refused[0].needs}, which the {info.backend} backend cannot "
-            f"give for this model in {info.dtype}. Use another dtype, or a policy without that signal, such "
-            f"as self-correct:perturb=never. These signals would work: {', '.join(usable)}."
-        )
+def refuse_offline(scorers: Iterable[Scorer]) -> None:
+    for scorer in scorers:
+        if isinstance(scorer, TraceScorer) and scorer.when == "offline":
+            raise InputError(f"The signal {scorer.name} cannot run while decoding. Use it in `demur score`.")
+
+
+def check_support(scorers: Iterable[Scorer], backend: Encoder) -> None:
+    """Refuse scorers that need more than the backend gives, or that cannot run on its model."""
+    info = backend.info
+    for scorer in scorers:
+        if not info.gives(scorer.needs):
+            usable = [name for name in NAMES if all(info.gives(s.needs) for s in find_scorers([name]))]
+            remedy = "another dtype" if info.backend == "local" else "--scoring-model"
+            raise InputError(
+                f"The signal {scorer.name} needs {scorer.needs}, which the {info.backend} backend cannot "
+                f"give for this model in {info.dtype}. Use {remedy}, or a policy without that signal, such "
+                f"as self-correct:perturb=never. These signals would work: {', '.join(usable)}."
+            )
+        if isinstance(scorer, TraceScorer) and scorer.check:
+            scorer.check(getattr(backend, "reader", None))

@@ -18,4 +18,4 @@ def committal(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return probs.gather(-1, index)[:, 0] * probs.scatter(-1, index, 0.0).sum(-1)
 
 
-SCORER = TokenScorer("committal", committal)
+SCORER = TokenScorer("committal", committal, needs="top-log-probs")

@@ -14,4 +14,4 @@ def effective_vocabulary(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return 1 / (2 * log_probs).exp().sum(-1)
 
 
-SCORER = TokenScorer("effective-vocabulary", effective_vocabulary)
+SCORER = TokenScorer("effective-vocabulary", effective_vocabulary, needs="top-log-probs")

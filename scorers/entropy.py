@@ -14,4 +14,4 @@ def entropy(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -(log_probs.exp() * log_probs.clamp(min=-1e4)).sum(-1)  # the clamp keeps 0 × −∞ at 0
 
 
-SCORER = TokenScorer("entropy", entropy)
+SCORER = TokenScorer("entropy", entropy, needs="top-log-probs")

@@ -15,4 +15,4 @@ def logit_margin(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return top[:, 0] - top[:, 1]
 
 
-SCORER = TokenScorer("logit-margin", logit_margin, riskier="lower")
+SCORER = TokenScorer("logit-margin", logit_margin, riskier="lower", needs="top-log-probs")

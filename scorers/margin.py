@@ -15,4 +15,4 @@ def margin(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return top[:, 0] - top[:, 1]
 
 
-SCORER = TokenScorer("margin", margin, riskier="lower")
+SCORER = TokenScorer("margin", margin, riskier="lower", needs="top-log-probs")

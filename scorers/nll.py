@@ -14,4 +14,4 @@ def nll(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -log_probs.gather(-1, chosen[:, None])[:, 0]
 
 
-SCORER = TokenScorer("nll", nll)
+SCORER = TokenScorer("nll", nll, needs="top-log-probs")

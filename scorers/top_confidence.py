@@ -14,4 +14,4 @@ def top_confidence(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -log_probs.topk(min(20, log_probs.shape[-1])).values.mean(-1)
 
 
-SCORER = TokenScorer("top-confidence", top_confidence, riskier="lower")
+SCORER = TokenScorer("top-confidence", top_confidence, riskier="lower", needs="top-log-probs")

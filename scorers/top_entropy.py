@@ -17,4 +17,4 @@ def top_entropy(log_probs: Tensor, chosen: Tensor) -> Tensor:
     return -top.xlogy(top).sum(-1)
 
 
-SCORER = TokenScorer("top-entropy", top_entropy)
+SCORER = TokenScorer("top-entropy", top_entropy, needs="top-log-probs")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -23,6 +23,10 @@ class ModelOptions(BaseModel):
     revision: str | None = None
     cache_bytes: int | None = Field(default=None, ge=1)
     trust_remote_code: bool = False
+    backend: str = "auto"
+    served_model: str | None = None
+    scoring_model: str | None = None
+    backend_options: dict[str, Any] = {}
 
     @field_validator("device", "dtype", mode="before")
     @classmethod
@@ -30,11 +34,9 @@ class ModelOptions(BaseModel):
         return "auto" if value is None else str(value).removeprefix("torch.")
 
 
-def open_backend(model: str | os.PathLike[str], backend: str | Backend, options: ModelOptions) -> Backend:
-    if not isinstance(backend, str):
-        return backend
-    if backend != "local":
-        raise InputError(f"Unknown backend {backend!r}. The only one is 'local'.")
+def open_backend(model: str | os.PathLike[str], options: ModelOptions) -> Backend:
+    if options.backend not in ("auto", "local"):
+        raise InputError(f"Unknown backend {options.backend!r}. The only one is 'local'.")
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model must be a hub name or a folder. For a loaded one, use from_transformers.")
     from demur.backends.local import load

@@ -77,7 +77,7 @@ class Dialogue:
         self.last = result.trajectory
         info = self.agent.info
         used = len(self.last.prompt_ids) + result.usage.kept_tokens
-        if used > 0.75 * min(info.context, info.cache_tokens or info.context):
+        if used > 0.75 * info.longest:
             history = _later_half(history)
         if len(history) < len(self.history):
             note("The conversation outgrew the model's context, so its oldest turns are forgotten.")

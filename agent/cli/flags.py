@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from demur.defaults import DEFAULT_MODEL
+from demur.plugins import assignments
 
 if TYPE_CHECKING:
     from demur.agent import Agent
@@ -44,7 +45,7 @@ def _decoding(*names: str, text: str) -> Any:
 
 @dataclass
 class ModelFlags:
-    model: Annotated[str | None, _model(text=f"A hub name or a folder. Default: {DEFAULT_MODEL}.")] = None
+    model: Annotated[str | None, _model(text=f"A hub name, folder or URL. Default: {DEFAULT_MODEL}.")] = None
     revision: Annotated[str | None, _model(text="A branch, tag or commit on the hub.")] = None
     device: Annotated[str | None, _model(text="cpu, cuda or mps. Default: the best there is.")] = None
     dtype: Annotated[
@@ -56,11 +57,33 @@ class ModelFlags:
     trust_remote_code: Annotated[
         bool | None, _model("--trust-remote-code", text="Allow a model that runs code of its own.")
     ] = None
+    backend: Annotated[
+        str | None,
+        _model(text="local, vllm, or a kind of server. Default: local, or what the URL turns out to be."),
+    ] = None
+    served_model: Annotated[str | None, _model(text="The model's name at a server that has several.")] = None
+    scoring_model: Annotated[
+        str | None, _model(text="A local copy of the model, for signals that the backend cannot give.")
+    ] = None
+    backend_option: Annotated[
+        list[str] | None, _model(text="KEY=VALUE, passed to the backend. Repeat for several.")
+    ] = None
     verbose: Annotated[bool, _model("--verbose", "-v", text="Say which path and kernel run.")] = False
 
     def options(self) -> dict[str, Any]:
         """Those that were given, as `ModelOptions` names them."""
-        given = {name: getattr(self, name) for name in ("revision", "device", "dtype", "trust_remote_code")}
+        names = (
+            "revision",
+            "device",
+            "dtype",
+            "trust_remote_code",
+            "backend",
+            "served_model",
+            "scoring_model",
+        )
+        given = {name: getattr(self, name) for name in names}
+        if self.backend_option:
+            given["backend_options"] = assignments(self.backend_option, "backend option", "timeout=60")
         if self.cache_gb is not None:
             given["cache_bytes"] = self.cache_gb * 2**30 // 1
         return {name: value for name, value in given.items() if value is not None}

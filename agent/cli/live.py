@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.segment import Segment
 from rich.spinner import Spinner
 
-from demur.cli.terminal import console, inert, note
+from demur.cli.terminal import console, inert, note, note_once
 from demur.cli.transcript import Transcript, footnote, verdict
 from demur.events import Progress, Result
 from demur.trajectory import Decision, Step
@@ -75,3 +75,5 @@ def conclude(result: Result) -> None:
         out.print(line, soft_wrap=True)
     if watched:
         note(footnote(t))
+    for text in result.notes:
+        note_once(text)

@@ -1,6 +1,5 @@
 """`demur show`"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,9 +28,9 @@ def show(
     ] = None,
 ) -> None:
     """Show a logged trajectory."""
-    from demur.cli.terminal import console
+    from demur.cli.terminal import console, print_json
     from demur.cli.tree import print_tree
-    from demur.log import to_line, to_record
+    from demur.log import to_record
 
     path, start = _source(target, log_folder(log_dir))
     if html:
@@ -40,7 +39,7 @@ def show(
             return
     t = _latest(path, start)
     if as_json:
-        print(json.dumps(json.loads(to_line(to_record(t)))))
+        print_json(to_record(t))
     else:
         print_tree(console(), t)
 

@@ -1,6 +1,5 @@
 """`demur solve`"""
 
-import json
 import sys
 import warnings
 from typing import Annotated
@@ -9,7 +8,7 @@ import typer
 
 from demur.cli.failure import ABSTAINED, FAILED
 from demur.cli.flags import AgentFlags, DecodingFlags, ModelFlags, with_flags
-from demur.errors import InputError, LogWarning
+from demur.errors import LogWarning
 
 
 @with_flags
@@ -22,9 +21,9 @@ def solve(
 ) -> None:
     """Solve one problem. Exits with 3 if it abstains."""
     from demur.cli.live import conclude, follow
-    from demur.cli.terminal import complain
+    from demur.cli.terminal import complain, print_json
     from demur.conversation import as_messages
-    from demur.log import to_line, to_record
+    from demur.log import to_record
 
     messages = as_messages(_read_input() if question == "-" else question)
     with flags.open(model, decoding) as agent, warnings.catch_warnings(record=True) as caught:
@@ -35,9 +34,7 @@ def solve(
             for warning in caught:
                 complain("Warning", str(warning.message))
     if as_json:
-        print(
-            json.dumps(json.loads(to_line(to_record(result.trajectory))))
-        )  # ASCII: no control reaches a terminal
+        print_json(to_record(result.trajectory))
     else:
         conclude(result)
     if flags.log_dir and any(warning.category is LogWarning for warning in caught):
@@ -47,10 +44,9 @@ def solve(
 
 
 def _read_input() -> str:
-    from demur.conversation import MAX_QUESTION_BYTES
+    from demur.conversation import MAX_QUESTION_BYTES, check_size
     from demur.files import decode
 
     data = sys.stdin.buffer.read(MAX_QUESTION_BYTES + 1)
-    if len(data) > MAX_QUESTION_BYTES:
-        raise InputError("The question is over the limit of 1 MB. Shorten it.")
+    check_size(len(data))
     return decode(data, "Standard input").strip()

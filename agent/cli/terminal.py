@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
+from functools import cache
 
 from rich.console import Console
 from rich.text import Text
@@ -27,6 +29,16 @@ def inert(text: str) -> str:
 
 def note(message: str) -> None:
     console(stderr=True).print(Text(inert(message), "dim"), soft_wrap=True)
+
+
+note_once = cache(note)
+
+
+def print_json(value: object) -> None:
+    """One line of ASCII, so that no control character reaches a terminal. NaN is null."""
+    from pydantic_core import to_json
+
+    print(json.dumps(json.loads(to_json(value, inf_nan_mode="null"))), flush=True)
 
 
 def complain(kind: str, message: str) -> None:

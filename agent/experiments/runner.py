@@ -93,7 +93,7 @@ def _source(sweep: Sweep, recorded: Manifest | None, old: Manifest | None) -> So
     options = sweep.options
     if (earlier := recorded or old) and options.dtype == "auto" and earlier.dtype != "int8":
         options = options.model_copy(update={"dtype": earlier.dtype})  # another CPU would pick another
-    return partial(open_backend, DEFAULT_MODEL if sweep.model is None else sweep.model, "local", options)
+    return partial(open_backend, DEFAULT_MODEL if sweep.model is None else sweep.model, options)
 
 
 class _Session:

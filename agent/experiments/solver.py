@@ -15,7 +15,8 @@ from demur.errors import NotRecordedError
 from demur.experiments.data import Problem
 from demur.experiments.sweep import Arm
 from demur.protocols import Backend, ModelInfo, TokenScorer
-from demur.scorers import NAMES, check_support, find_scorers
+from demur.scorers import NAMES, find_scorers
+from demur.support import suited
 from demur.task import Task
 from demur.trajectory import Trajectory, Trial
 from demur.worker import Run, Worker
@@ -56,10 +57,9 @@ class Solver:
         self.info: ModelInfo = live.info if live else source  # type: ignore[assignment]
         cheap = []
         if live:
-            for plan in self.plans:
-                check_support(plan.scorers, self.info)
+            self.plans = [suited(plan, live) for plan in self.plans]
             cheap = [
-                s for s in find_scorers(NAMES) if isinstance(s, TokenScorer) and s.needs in self.info.provides
+                s for s in find_scorers(NAMES) if isinstance(s, TokenScorer) and self.info.gives(s.needs)
             ]
         self.replay = Replay(self.info, live, cheap)
         self.worker = Worker(self.replay)
