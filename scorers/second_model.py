@@ -1,0 +1,116 @@
+"""The models that some baselines consult beside the one that reasons. Each is loaded once, when asked for."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from demur.errors import InputError, ModelError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_BATCH_TOKENS = 1024
+_PADDING = 4  # texts share a batch only if their lengths differ by less than this
+_in_use = threading.Lock()  # a fast tokenizer cannot serve two threads
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    model: Any
+    tokenizer: Any
+
+    @property
+    def context(self) -> int:
+        stated = getattr(self.model.config, "max_position_embeddings", None) or 2**15
+        return min(stated, self.tokenizer.model_max_length)
+
+    def encode(self, *texts: Any, control: bool = False, **options: Any) -> Any:
+        """Control tokens spelt out in the texts stay text, unless `control`."""
+        with _in_use:
+            return self.tokenizer(*texts, split_special_tokens=not control, verbose=False, **options)
+
+    def map(self, read: Callable[[Any, Any], Tensor], *texts: Sequence[str]) -> Tensor:
+        """`read(model, batch)` for each text, or each pair of texts. Batches are of like lengths."""
+        import torch
+
+        encoded = self.encode(*map(list, texts), truncation=True, max_length=self.context)
+        lengths = [len(ids) for ids in encoded["input_ids"]]
+        order = sorted(range(len(lengths)), key=lengths.__getitem__)
+        parts = []
+        for _, group in groupby(order, lambda i: lengths[i] // _PADDING):
+            alike = list(group)
+            size = max(1, _BATCH_TOKENS // max(1, lengths[alike[-1]]))
+            for start in range(0, len(alike), size):
+                rows = {key: [ids[i] for i in alike[start : start + size]] for key, ids in encoded.items()}
+                batch = self.tokenizer.pad(rows, padding_side="right", return_tensors="pt", verbose=False)
+                with torch.inference_mode():
+                    parts.append(read(self.model, batch.to(self.model.device)).float().cpu())
+        return torch.cat(parts)[torch.tensor(order).argsort()]
+
+
+@dataclass(frozen=True)
+class SecondModel:
+    role: str
+    variable: str
+    """The environment variable that names it, by hub name or folder."""
+    default: str | None
+    architecture: Callable[[Any], Any]
+    """From its config to the class that loads it. A `ValueError` says why it is of the wrong kind."""
+
+    def load(self) -> Loaded:
+        name = os.environ.get(self.variable) or self.default
+        if not name:
+            raise InputError(f"No {self.role} is named. Set {self.variable} to its hub name or folder.")
+        with _in_use:
+            return _load(self, name)
+
+    def check(self, reader: object) -> None:
+        self.load()
+
+
+@cache
+def _load(kind: SecondModel, name: str) -> Loaded:
+    folder = Path(name).expanduser()
+    try:
+        if folder.is_dir():
+            return Loaded(name, *_read(kind, str(folder), local=True))
+        try:
+            # The cache first: with no network, asking the hub about each file takes minutes.
+            return Loaded(name, *_read(kind, name, local=True))
+        except OSError:
+            return Loaded(name, *_read(kind, name, local=False))
+    except Exception as error:  # the hub, safetensors, torch and tokenizers share no base error
+        cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        if "trust_remote_code" in str(error):
+            cause = "it runs code of its own, which is not allowed for a second model"
+        raise ModelError(
+            f"Could not load the {kind.role} {name}: {cause}. Check its name and the network, or set "
+            f"{kind.variable} to another hub name or folder."
+        ) from error
+
+
+def _read(kind: SecondModel, source: str, *, local: bool) -> tuple[Any, Any]:
+    import torch
+    from transformers import AutoConfig, AutoTokenizer
+
+    fetch: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
+    config = AutoConfig.from_pretrained(source, **fetch)
+    architecture = kind.architecture(config)
+    tokenizer = AutoTokenizer.from_pretrained(source, **fetch)
+    if not set(tokenizer.encode("a")) - set(tokenizer.all_special_ids):
+        raise OSError("it has no tokenizer files")
+    device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", torch.float32)
+    model, report = architecture.from_pretrained(
+        source, config=config, dtype=dtype, output_loading_info=True, **fetch
+    )
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise ValueError(f"it lacks weights, such as {missing[0]}")
+    return model.to(device).eval(), tokenizer
