@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from demur import answers, prompts
+from demur import answers, prompts, variants
 from demur.answers.choices import extract_choice, extract_letter, listed_options
 from demur.answers.extraction import extract_number
 from demur.errors import InputError
@@ -121,14 +122,81 @@ class Task:
         return letter is not None and letter == extract_letter(reference, options)
 
 
+class _Respaced(Task):
+    def prompt(self, conversation: Sequence[Message]) -> list[Message]:
+        return super().prompt(_asking(conversation, variants.respaced))
+
+
+class _Reordered(Task):
+    """The model sees the options in another order. Its answer is given in the order of the original."""
+
+    def prompt(self, conversation: Sequence[Message]) -> list[Message]:
+        question = conversation[-1]["content"] if conversation else ""
+        return self._shown(question).prompt(_asking(conversation, variants.reordered))
+
+    def answer_in(self, reply: str, question: str) -> str | None:
+        answer = self._shown(question).answer_in(reply, variants.reordered(question))
+        by_letter = {choice.strip("().: ").upper(): choice for choice in self.choices or ()}
+        if answer is None or not by_letter.keys() <= set(ascii_uppercase):
+            return answer
+        letter = variants.original_letter(answer, question)
+        return answer if letter is None else by_letter.get(letter, letter)
+
+    def _shown(self, question: str) -> Task:
+        """The choices move only if the question's options do, so that a letter means the same in both."""
+        choices = self.choices
+        fixed = listed_options(question) and variants.reordered(question) == question
+        if choices and not fixed and variants.independent(choices):
+            choices = variants.rotated(choices)
+        return Task(**{**vars(self), "choices": choices})
+
+
+def _asking(conversation: Sequence[Message], change: Callable[[str], str]) -> list[Message]:
+    return [*conversation[:-1], *({**last, "content": change(last["content"])} for last in conversation[-1:])]
+
+
+def _varied(task: Task, variant: str | None, name: str) -> Task:
+    if variant is None:
+        return replace(task, name=name)
+    if variant == variants.ALL:
+        raise InputError(f"{name} is several tasks, so it is for `demur run`. Name one variant here.")
+    if variant != "examples":
+        return (_Reordered if variant == "options" else _Respaced)(**{**vars(task), "name": name})
+    if len(task.examples) < 2:
+        raise InputError(f"{name} changes the order of examples, so the task needs two. Add one, or drop it.")
+    return replace(task, examples=task.examples[::-1], name=name)
+
+
+def load_tasks(names: Iterable[str], locate: Callable[[str], str] = str) -> dict[str, Task]:
+    """By name, with `task@all` spelt out as the task and the variants it can have. `locate` finds a file."""
+    tasks = {}
+    for name in names:
+        base, variant = variants.split_name(name)
+        task, wanted = _read(locate(base)), [variant]
+        if variant == variants.ALL:
+            wanted = [None, *(v for v in variants.VARIANTS if v != "examples" or len(task.examples) > 1)]
+        for each in wanted:
+            full = f"{base}@{each}" if each else base
+            tasks[full] = _varied(task, each, full)
+    return tasks
+
+
 def load_task(task: Task | str | os.PathLike[str]) -> Task:
-    """A task as given, by built-in name, or from a TOML file."""
+    """A task as given, by built-in name, or from a TOML file. A name may end in `@variant`."""
     if isinstance(task, Task):
         return task
     name = os.fspath(task)
+    base, variant = variants.split_name(name)
+    return _varied(_read(base), variant, name) if variant else _read(name)
+
+
+def _read(name: str) -> Task:
     path = prompts.FOLDER / f"{name}.toml" if name in BUILT_IN else Path(name)
     if path.suffix.lower() != ".toml" and not path.is_file():
-        raise InputError(f"Unknown task {name!r}. Choose {', '.join(BUILT_IN)}, or give a .toml file.")
+        remedy = f"Choose {', '.join(BUILT_IN)}, or give a .toml file."
+        if "@" in name:
+            remedy += f" After @ goes one of: {', '.join((*variants.VARIANTS, variants.ALL))}."
+        raise InputError(f"Unknown task {name!r}. {remedy}")
     with checking(path, "A task file can set instructions, examples, choices, reasoning and extract."):
         fields = _Fields(**{"name": name, **read_toml(path)})
     if not (fields.instructions.strip() or fields.examples or fields.choices):

@@ -76,4 +76,4 @@ def _print(summary: "Report") -> None:
         for row in table.rows:
             grid.add_row(*(Text(inert(cell)) for cell in row))
         out.print(Text("\n" + inert(table.title), "bold"), grid, sep="")
-        out.print(Text(table.note, "dim"), width=min(out.width, 100))
+        out.print(Text(inert(table.note), "dim"), width=min(out.width, 100))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
+from demur.defaults import LOWER_IS_RISKIER
 from demur.experiments.report.sample import Held, Sample
 from demur.trajectory import Step
 
-_LOWER_IS_RISKIER = ("margin", "self-certainty", "top-confidence")  # asking the scorers would load torch
+_OF_ONE_LAYER = re.compile(r"layer-.+-\d+")  # hundreds to a step: features for a probe, not for reading
 _STEP_FIELDS = ("id", "parent", "kept", "retracted", "dropped", "origin", "end", "answer", "fault", "preface")
 
 
@@ -17,7 +19,7 @@ def viewer_data(sample: Sample) -> dict[str, Any]:
     newest = sorted(sample.held(), key=lambda held: held.t.created, reverse=True)
     return {
         "seen": sample.seen,
-        "lowerIsRiskier": _LOWER_IS_RISKIER,
+        "lowerIsRiskier": sorted(LOWER_IS_RISKIER),
         "trajectories": [_trajectory(held) for held in sorted(newest, key=_place)],
     }
 
@@ -55,7 +57,7 @@ def _step(step: Step) -> dict[str, Any]:
         **{name: getattr(step, name) for name in _STEP_FIELDS},
         "tokens": step.tokens or ([step.text] if step.text else []),
         "risk": _short(step.risk),
-        "signals": {name: _short(value) for name, value in step.signals.items()},
+        "signals": {name: _short(v) for name, v in step.signals.items() if not _OF_ONE_LAYER.fullmatch(name)},
         "token_signals": {name: list(map(_short, values)) for name, values in step.token_signals.items()},
     }
 

@@ -13,6 +13,7 @@ from demur.experiments.report.intervals import Interval, cost_interval, share_of
 from demur.experiments.report.outcome import KINDS, Kind, Outcome
 from demur.experiments.report.paired import Flips, Paired, compare, count_flips
 from demur.experiments.report.selective import Selective, selective
+from demur.experiments.report.stability import Stability, stability
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ class Figures:
     paired: Paired | None
     pass_at_k: list[PassAtK]
     selective: Selective | None
+    stability: Stability | None
 
 
-def measure(arm: Arm, baselines: Sequence[Arm]) -> Figures:
+def measure(arm: Arm, baselines: Sequence[Arm], stable_from: float | None) -> Figures:
     def means(value: Callable[[Outcome], float | None]) -> list[float]:
         return list(arm.per_problem(value).values())
 
@@ -96,4 +98,5 @@ def measure(arm: Arm, baselines: Sequence[Arm]) -> Figures:
         paired=compare(arm, baselines),
         pass_at_k=pass_at_k(arm),
         selective=selective(arm),
+        stability=stability(arm, stable_from),
     )

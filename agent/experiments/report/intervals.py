@@ -26,12 +26,18 @@ def share_of(values: Sequence[float]) -> tuple[float | None, Interval | None]:
     return (share := fmean(values), wilson(share, len(values))) if values else (None, None)
 
 
-def cost_interval(values: Sequence[float]) -> Interval | None:
-    """Student's t interval for the mean of a cost, which cannot be negative."""
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """Student's t interval."""
     if (n := len(values)) < 2:
         return None
     half = float(stdtrit(n - 1, (1 + LEVEL) / 2) * np.std(values, ddof=1)) / math.sqrt(n)
-    return max(0.0, fmean(values) - half), fmean(values) + half
+    return fmean(values) - half, fmean(values) + half
+
+
+def cost_interval(values: Sequence[float]) -> Interval | None:
+    """For the mean of a cost, which cannot be negative."""
+    interval = mean_interval(values)
+    return interval and (max(0.0, interval[0]), interval[1])
 
 
 def paired_interval(differences: Sequence[float]) -> Interval:
@@ -44,6 +50,20 @@ def paired_interval(differences: Sequence[float]) -> Interval:
     mean = fmean(differences)
     low, high = min(mean, padded.mean() - half), max(mean, padded.mean() + half)
     return max(-1.0, float(low)), min(1.0, float(high))
+
+
+def drop_rate(clean: Sequence[float], varied: Sequence[float]) -> tuple[float | None, Interval | None]:
+    """1 − varied accuracy / clean accuracy, on paired rows.
+
+    The interval is the delta method's for the ratio's logarithm, padded as `paired_interval` is.
+    """
+    if not any(clean):
+        return None, None
+    rate = 1 - sum(varied) / sum(clean)
+    before, after = np.array([*clean, 1.0, 0.0]), np.array([*varied, 0.0, 1.0])
+    half = _Z * (after / after.mean() - before / before.mean()).std() / math.sqrt(len(before))
+    ratio = float(after.mean() / before.mean())
+    return rate, (min(rate, 1 - ratio * math.exp(half)), max(rate, 1 - ratio * math.exp(-half)))
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal, get_args
 
 from demur.trajectory import Step, Trajectory
@@ -31,6 +32,10 @@ class Outcome:
     generated_tokens: int
     total_tokens: int
     seconds: float
+    tcb: float | None
+    """The log δ of the reply behind the best guess."""
+    prompt: int | None
+    """A hash of the prompt's tokens, if the log has them."""
 
     @classmethod
     def of(cls, t: Trajectory) -> Outcome:
@@ -52,6 +57,8 @@ class Outcome:
             generated_tokens=t.usage.generated_tokens,
             total_tokens=t.usage.total_tokens,
             seconds=t.usage.seconds,
+            tcb=_tcb(t) if guessed else None,
+            prompt=hash(tuple(t.prompt_ids)) if t.prompt_ids else None,
         )
 
     @property
@@ -104,6 +111,18 @@ def _maker(t: Trajectory, finished: list[Step]) -> str:
     shared = {step.id for step in t.path(finished[0].id)} if finished else set()
     own = [step for step in t.path(t.tip) if step.id not in shared] or t.path(t.tip)
     return next((step.origin for step in reversed(own) if step.origin != "continue"), "continue")
+
+
+def _tcb(t: Trajectory) -> float | None:
+    """The mean over the reply's tokens. A reply that is only a label is decided at its first."""
+    if t.tip is None or not 0 <= t.tip < len(t.steps):
+        return None
+    path = t.path(t.tip)
+    values = [value for step in path for value in step.token_signals.get("tcb", ())]
+    said = (path[0].text.strip().casefold(), t.text.casefold())
+    if len(path) == 1 and (len(values) <= 2 or (t.best_guess or "").casefold() in filter(None, said)):
+        values = values[:1]
+    return fmean(values) if values and all(map(math.isfinite, values)) else None
 
 
 def _vote_share(t: Trajectory, finished: list[Step]) -> float | None:

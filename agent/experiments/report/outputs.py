@@ -17,7 +17,7 @@ from demur.experiments.report.summary import Report
 
 _ACTIONS = ("continue", "backtrack", "reflect", "drop", "answer", "abstain")
 _PAIRED = ("baseline", "problems", "difference", "wins", "losses", "p_value", "token_ratio")
-_NESTED = ("curve", "outcomes", "abstentions", "actions", "flips", "paired", "pass_at_k", "selective")
+_NESTED = ("outcomes", "abstentions", "actions", "flips", "paired", "pass_at_k", "selective", "stability")
 
 
 def as_json(report: Report) -> str:
@@ -35,7 +35,7 @@ def as_csv(report: Report) -> bytes:
 
 
 def _flat(f: Figures) -> dict[str, object]:
-    values = {name: value for name, value in vars(f).items() if name not in _NESTED}
+    values = {name: value for name, value in vars(f).items() if name not in ("curve", *_NESTED)}
     values.update(f.outcomes.items())
     values |= {f"{action}_actions": f.actions.get(action, 0) for action in _ACTIONS}
     values |= {flip: sum(counts[flip] for counts in f.flips.values()) for flip in FLIPS}

@@ -12,7 +12,9 @@ from demur.experiments.report.cautions import cautions
 from demur.experiments.report.figures import Figures, measure
 from demur.experiments.report.intervals import LEVEL
 from demur.experiments.report.paired import choose_baseline
+from demur.experiments.report.ranking import Ranking, rankings
 from demur.experiments.report.sample import Sample
+from demur.experiments.report.stability import median_tcb
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Report:
     runs: list[dict[str, Any]]
     warnings: list[str]
     policies: dict[str, Figures]
+    prompts: list[Ranking]
 
 
 def summarise(
@@ -33,6 +36,7 @@ def summarise(
     runs = open_runs(folders)
     arms = read_arms(runs, sample)
     name, baselines = choose_baseline(arms, baseline)
+    medians = {run: median_tcb(arm for arm in arms if arm.run is run) for run in runs}
     return Report(
         baseline=name,
         level=LEVEL,
@@ -41,5 +45,6 @@ def summarise(
             for run in runs
         ],
         warnings=list(cautions(runs, arms)),
-        policies={arm.key: measure(arm, baselines) for arm in arms},
+        policies={arm.key: measure(arm, baselines, medians[arm.run]) for arm in arms},
+        prompts=rankings(arms),
     )

@@ -8,6 +8,8 @@ from demur.experiments.report.figures import Figures
 from demur.experiments.report.intervals import Interval
 from demur.experiments.report.outcome import FLIPS, KINDS
 from demur.experiments.report.paired import Flips
+from demur.experiments.report.ranking import RULE, Ranking
+from demur.experiments.report.stability import CELLS
 from demur.experiments.report.summary import Report
 
 _NONE = "–"
@@ -34,6 +36,9 @@ def tables(report: Report) -> dict[str, Table]:
         "paired": _paired(arms, report.baseline),
         "outcomes": _outcomes(arms),
         "flips": _flips(arms),
+        "stability": _stability(arms),
+        "prompts": _prompts(report.prompts),
+        "variants": _variants(report.prompts),
     }
     return {name: table for name, table in made.items() if table.rows}
 
@@ -86,7 +91,7 @@ def _paired(arms: dict[str, Figures], baseline: str) -> Table:
             *[p.baseline] * several,
             f"{p.problems:,}",
             f"{100 * p.difference:+.1f}",
-            f"{100 * p.interval[0]:+.1f} to {100 * p.interval[1]:+.1f}",
+            _signed_span(p.interval),
             f"{p.wins:,}/{p.losses:,}",
             "<0.001" if p.p_value < 0.001 else f"{p.p_value:.3f}",
             _NONE if p.token_ratio is None else f"{p.token_ratio:.1f}×",
@@ -122,12 +127,70 @@ def _flips(arms: dict[str, Figures]) -> Table:
     return Table("Flips", ["policy", "action", "from first branch", "from baseline"], rows, note, labels=2)
 
 
+def _stability(arms: dict[str, Figures]) -> Table:
+    rows = [
+        [key, f"{s.threshold:.2f}", *(f"{s.counts[cell]:,}" for cell in CELLS)]
+        for key, f in arms.items()
+        if (s := f.stability)
+    ]
+    note = (
+        "Counts of graded best guesses. Stable: the reply's TCB, as log δ, is at least the cut, which is the "
+        "median of its folder. Stability is not truth: a model can be stably wrong."
+    )
+    headings = ["policy", "cut", *(cell.replace("_", ",\n") for cell in CELLS)]
+    return Table("Stable or brittle", headings, rows, note)
+
+
+def _prompts(rankings: list[Ranking]) -> Table:
+    rows = [
+        [
+            t.arm,
+            str(t.rank),
+            _percent(t.accuracy),
+            _span(t.accuracy_interval),
+            _NONE if t.tcb is None else f"{t.tcb:.2f}",
+            "{:.2f} to {:.2f}".format(*t.tcb_interval) if t.tcb_interval else _NONE,
+        ]
+        for ranking in rankings
+        for t in ranking.tasks
+    ]
+    notes = [RULE, *dict.fromkeys(line for ranking in rankings for line in ranking.advice)]
+    headings = ["policy", "rank", "accuracy", "95% interval", "log δ", "95% interval"]
+    return Table("Prompts, best first", headings, rows, " ".join(notes))
+
+
+def _variants(rankings: list[Ranking]) -> Table:
+    rows = [
+        [
+            t.arm,
+            w.variant or "clean",
+            _percent(w.accuracy),
+            _span(w.accuracy_interval),
+            _percent(t.drop_rate),
+            _signed_span(t.drop_rate_interval),
+        ]
+        for ranking in rankings
+        for t in ranking.tasks
+        if (w := t.worst_case)
+    ]
+    note = (
+        "The lowest accuracy among a task's clean form and its variants. Drop: 1 − mean accuracy of the "
+        "variants / clean accuracy; below zero, they did better."
+    )
+    headings = ["policy", "worst", "accuracy", "95% interval", "drop", "95% interval"]
+    return Table("Under changes that keep the meaning", headings, rows, note, labels=2)
+
+
 def _flipped(flips: Flips | None, action: str) -> str:
     return _NONE if flips is None else " / ".join(f"{flips.get(action, {}).get(f, 0):,}" for f in FLIPS)
 
 
 def _percent(share: float | None) -> str:
     return _NONE if share is None else f"{share:.1%}"
+
+
+def _signed_span(interval: Interval | None) -> str:
+    return _NONE if interval is None else f"{100 * interval[0]:+.1f} to {100 * interval[1]:+.1f}"
 
 
 def _span(interval: Interval | None) -> str:
