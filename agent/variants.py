@@ -10,7 +10,7 @@ from demur.answers.choices import extract_letter, listed_options
 VARIANTS = ("examples", "options", "spacing")
 ALL = "all"
 
-_OPTION_LINE = re.compile(r"([ \t*-]{0,8}\(?([A-Za-z])[).:]\**[ \t]+)(\S.*?)(\s*)")
+_OPTION_LINE = re.compile(r"([ \t*-]{0,8}\(?([A-Za-z])[).:]\**[ \t]+)(\S(?:.*\S)?)(\s*)")
 _LETTER = r"\(?[a-z]\)?"
 _NAMES_A_LETTER = re.compile(
     r"(?i:\b(?:option|choice|answer|letter)s?) \(?[A-Z]\b|(?<![\w)])\([A-Za-z]\)"
