@@ -1,0 +1,46 @@
+"""`demur serve`"""
+
+import gc
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from demur.cli.flags import AgentFlags, DecodingFlags, ModelFlags, with_flags
+from demur.errors import DemurError
+
+
+@with_flags
+def serve(
+    flags: AgentFlags,
+    model: ModelFlags,
+    decoding: DecodingFlags,
+    host: Annotated[str, Option(help="Any address but loopback needs DEMUR_API_KEY set.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes a free one.", min=0, max=65535)] = 8000,
+    max_queue: Annotated[
+        int, Option(help="Requests running or waiting, beyond which the reply is a 429.", min=1)
+    ] = 64,
+) -> None:
+    """Serve OpenAI's chat completions API."""
+    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
+        raise DemurError("The server needs the serve extra. In Demur's folder, run: pip install '.[serve]'")
+
+    from demur.cli.server.desk import Desk
+    from demur.cli.server.listening import Server, api_key, reserve
+
+    key = api_key(host)
+    with reserve(host, port) as listener, flags.open(model, decoding) as agent:
+        agent._backend.start()
+        desk = Desk(agent, max_queue=max_queue, timeout=flags.timeout)
+        server = Server(desk, key, verbose=model.verbose)
+        _collect_promptly()
+        server.listen(listener)
+    if server.signals > 1:
+        raise KeyboardInterrupt
+
+
+def _collect_promptly() -> None:
+    """Python makes a full collection only once the heap has grown by a quarter. Leave the model's libraries
+    out of that count, or thousands of finished trajectories would pile up between collections."""
+    gc.freeze()
+    gc.collect()

@@ -1,0 +1,76 @@
+"""`demur serve` in a thread on loopback, around a backend that the test holds."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import openai
+from scripted import Scripted
+
+from demur import Agent
+from demur.cli.server.desk import Desk
+from demur.cli.server.listening import Server, reserve
+
+ROUTE = "/v1/chat/completions"
+ASKED = [{"role": "user", "content": "Add 3 and 4."}]
+
+
+def corrects_itself(question, lines, job):
+    return "The answer is 7." if lines else "3 + 4 = 7\n" if job.temperature else "3 + 4 = 8\n"
+
+
+class Held(Scripted):
+    """Does no work while `go` is clear, or for a step after the first while `go_on` is."""
+
+    def __init__(self, script=corrects_itself, **options):
+        super().__init__(script, **options)
+        self.go, self.go_on = threading.Event(), threading.Event()
+        self.go.set()
+        self.go_on.set()
+
+    def advance(self):
+        later = getattr(self.waiting[0], "seen", 0)
+        return super().advance() if (self.go_on if later else self.go).wait(0.005) else []
+
+
+def until(condition, seconds=30):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "the condition never held"
+        time.sleep(0.005)
+
+
+class Served:
+    def __init__(self, backend, desk, address, key):
+        self.backend, self.desk, self.address = backend, desk, address
+        self.url = "http://{}:{}".format(*address)
+        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
+        self.key = key
+
+    def client(self, key=None):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key or self.key or "unused", max_retries=0)
+
+    def ask(self, messages=ASKED, **more):
+        return self.client().chat.completions.create(model="any", messages=messages, **more)
+
+    def post(self, **body):
+        return self.http.post(ROUTE, json={"messages": ASKED, **body})
+
+
+@contextmanager
+def serving(backend=None, *, key=None, max_queue=64, timeout=None, **settings):
+    backend = backend or Held()
+    with Agent(backend=backend, **settings) as agent, reserve("127.0.0.1", 0) as listener:
+        desk = Desk(agent, max_queue=max_queue, timeout=timeout)
+        server, served = Server(desk, key), Served(backend, desk, listener.getsockname(), key)
+        thread = threading.Thread(target=server.listen, args=[listener], daemon=True)
+        thread.start()
+        try:
+            until(lambda: server.started)
+            with served.http:
+                yield served
+        finally:
+            agent.close()
+            server.should_exit = True
+            thread.join(30)
