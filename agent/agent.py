@@ -5,28 +5,33 @@ from __future__ import annotations
 import asyncio
 import os
 import queue
-import warnings
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from demur.backends import ModelOptions, open_backend
+from demur.calls import Call
 from demur.controller import Controller
 from demur.conversation import Question, as_messages
-from demur.defaults import DEFAULT_MODEL
-from demur.errors import InputError, LogWarning
-from demur.events import Progress, Result
+from demur.defaults import DEFAULT_MODEL, SCORE_SIGNALS
+from demur.errors import InputError
+from demur.events import Progress, Result, Scores
 from demur.log import LogWriter
+from demur.policies.majority import Majority
 from demur.protocols import Backend, ModelInfo, Policy
-from demur.settings import Effort, Plan
+from demur.rescoring import Rescorer, as_reply
+from demur.scorers import check_support, find_scorers
+from demur.settings import Effort, Plan, Settings
 from demur.support import suited
 from demur.task import Task
-from demur.trajectory import Trajectory
+from demur.thinking import spoken
+from demur.trajectory import Message, Trajectory, written
 from demur.validation import checking
-from demur.worker import Run, Worker
+from demur.worker import Worker
 
 
 class Agent:
@@ -159,6 +164,36 @@ class Agent:
 
         return follow()
 
+    def score(
+        self,
+        question: Question,
+        response: str | Sequence[str] | None = None,
+        *,
+        steps: Sequence[str] | None = None,
+        signals: Iterable[str] | None = None,
+        answer: str | None = None,
+        windowed: bool = False,
+        timeout: float | None = None,
+    ) -> Scores:
+        """Signals for reasoning that already exists: a `response` to split into steps, or its `steps`.
+
+        `answer` is the one that the reasoning reaches, if the task could not find it. With `windowed`,
+        perturbation is as it would be while decoding.
+        """
+        asked = signals.split(",") if isinstance(signals, str) else signals or SCORE_SIGNALS
+        scorers = find_scorers(str(name).strip() for name in asked)
+        messages, reply = as_messages(question), as_reply(response, steps)
+        work = Rescorer(self._plans[None], self._backend, scorers, messages, reply, answer, windowed)
+        check_support(scorers, self._backend)
+        if count := max((getattr(scorer, "samples", 0) for scorer in scorers), default=0):
+            others = self._samples(messages, count, timeout)
+            work.samples = tuple(spoken(written(others.path(tip.id))) for tip in others.finished)
+            work.t.usage.discarded_tokens = others.usage.generated_tokens
+        call = Call(work, timeout, None)
+        with self._running([call]):
+            call.run.future.result()
+        return work.scores()
+
     def close(self) -> None:
         """Stop whatever is running, and free the model. Closing twice does no harm."""
         self._close()
@@ -169,22 +204,43 @@ class Agent:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _start(
+        self,
+        question: Question,
+        *,
+        timeout: float | None = None,
+        emit: Callable[[Progress], None] | None = None,
+        **settings: Any,
+    ) -> Call:
+        """Begin a problem with some `Settings` changed for it alone. `emit` runs on the worker's thread."""
+        call = self._call(question, timeout, emit=emit, **settings)
+        self._worker.submit(call.run)
+        return call
+
     def _call(
         self,
         question: Question,
         timeout: float | None,
-        effort: Effort | None,
+        effort: Effort | None = None,
         emit: Callable[[Progress], None] | None = None,
-    ) -> _Call:
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
-            raise InputError(f"The timeout must be a number of seconds, not {timeout!r}.")
+        **settings: Any,
+    ) -> Call:
         if effort not in self._plans:
             self._plans[effort] = suited(self._make_plan(effort=effort), self._backend)
-        controller = Controller(self._plans[effort], self._backend, as_messages(question), emit)
-        return _Call(controller, timeout, self._log)
+        plan = self._plans[effort]
+        if changed := {name: value for name, value in settings.items() if value is not None}:
+            with checking("Bad setting"):
+                plan = replace(plan, settings=Settings(**dict(plan.settings) | changed))
+        return Call(Controller(plan, self._backend, as_messages(question), emit), timeout, self._log)
+
+    def _samples(self, messages: list[Message], count: int, timeout: float | None) -> Trajectory:
+        plan = replace(self._plans[None], policy=Majority(count), scorers=[])
+        call = Call(Controller(plan, self._backend, messages), timeout, None)
+        with self._running([call]):
+            return call.result().trajectory
 
     @contextmanager
-    def _running(self, calls: list[_Call]) -> Iterator[None]:
+    def _running(self, calls: list[Call]) -> Iterator[None]:
         """However the block ends, the calls have ended and are logged when it is left."""
         self._worker.submit(*(call.run for call in calls))
         try:
@@ -193,28 +249,3 @@ class Agent:
             for call in calls:
                 call.run.cancel()
             wait([call.run.future for call in calls])
-
-
-class _Call:
-    """A run that logs itself on the worker, and tells the caller if it could not."""
-
-    def __init__(self, controller: Controller, timeout: float | None, log: LogWriter | None) -> None:
-        self.log = log
-        self.unlogged: str | None = None
-        self.run = Run(controller, timeout, self._write)
-
-    def _write(self, t: Trajectory) -> None:
-        if self.log:
-            try:
-                self.log.write(t)
-            except OSError as error:
-                self.unlogged = (
-                    f"The trajectory was not logged: cannot write to {self.log.folder} ({error.strerror}). "
-                    "Choose a writable log folder."
-                )
-
-    def result(self) -> Result:
-        wait([self.run.future])
-        if self.unlogged:
-            warnings.warn(self.unlogged, LogWarning, stacklevel=3)
-        return Result.of(self.run.future.result())

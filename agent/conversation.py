@@ -31,9 +31,9 @@ def as_messages(question: Question) -> list[Message]:
     return messages
 
 
-def check_size(size: int) -> None:
+def check_size(size: int, what: str = "question") -> None:
     if size > MAX_QUESTION_BYTES:
-        raise InputError("The question is over the limit of 1 MB. Shorten it.")
+        raise InputError(f"The {what} is over the limit of 1 MB. Shorten it.")
 
 
 def _checked(message: object, number: int) -> Message:

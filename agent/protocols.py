@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from itertools import accumulate, islice
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from demur.actions import Move, Verdict
 from demur.step_rule import Span
-from demur.trajectory import Ending, Message, Step, Trajectory
+from demur.trajectory import Ending, Message, Step, Trajectory, last_attempt
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Need = Literal["text", "top-log-probs", "logits", "weights", "embeddings", "gradients"]
 """What a scorer needs of a backend. "weights" is the model itself, in this process."""
 Ids = tuple[int, ...]
+T = TypeVar("T")
 
 
 class Policy(Protocol):
@@ -88,6 +89,16 @@ InlineScorer = TokenScorer | HeadScorer
 """Those computed as each token is written."""
 
 
+def measure(scorers: Sequence[InlineScorer], logits: Tensor, tokens: Tensor, head: Head) -> dict[str, Any]:
+    """Each scorer's values for the tokens, as lists. They leave the device only once all are queued."""
+    log_probs = logits.log_softmax(-1)
+    columns = {
+        s.name: s.compute(logits, head) if isinstance(s, HeadScorer) else s.compute(log_probs, tokens)
+        for s in scorers
+    }
+    return {name: column.float().tolist() for name, column in columns.items()}
+
+
 @dataclass(frozen=True)
 class PassScorer:
     """A number per token that costs `passes` more readings of the step."""
@@ -136,6 +147,16 @@ class Trace:
     @property
     def scored(self) -> tuple[Step, ...]:
         return self.steps[self.first :]
+
+    @property
+    def attempt(self) -> int:
+        """Where the branch's last attempt starts, or the first scored step if that is earlier."""
+        return min(self.first, len(self.steps) - len(last_attempt(list(self.steps))))
+
+    def by_step(self, values: Sequence[T]) -> list[list[T]]:
+        """Something for each scored token, grouped by step."""
+        remaining = iter(values)
+        return [list(islice(remaining, len(span))) for span in self.spans]
 
     @cached_property
     def ids(self) -> Ids:
@@ -188,6 +209,11 @@ class TraceScorer:
 
 
 Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer | TraceScorer
+
+
+def signal_of(scorer: Scorer) -> str:
+    """The name under which a scorer's values are stored: its own, less any parameters."""
+    return scorer.name.partition(":")[0]
 
 
 @dataclass(frozen=True, eq=False)

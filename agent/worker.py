@@ -5,14 +5,21 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
-from demur.controller import Controller
 from demur.errors import DeadlineError, DemurError, ModelError, StoppedError
 from demur.protocols import Executor, Job, Outcome
 from demur.trajectory import Trajectory
+
+
+class Work(Protocol):
+    """A trajectory, and the rounds of jobs that fill it in."""
+
+    t: Trajectory
+
+    def run(self) -> Generator[list[Job], list[Any], None]: ...
 
 
 class Run:
@@ -20,11 +27,11 @@ class Run:
 
     def __init__(
         self,
-        controller: Controller,
+        work: Work,
         timeout: float | None = None,
         on_end: Callable[[Trajectory], None] | None = None,
     ) -> None:
-        self.t, self.rounds, self.timeout, self.on_end = controller.t, controller.run(), timeout, on_end
+        self.t, self.rounds, self.timeout, self.on_end = work.t, work.run(), timeout, on_end
         self.future: Future[Trajectory] = Future()
         self.future.set_running_or_notify_cancel()  # only `cancel` below stops it
         self.submitted = time.monotonic()

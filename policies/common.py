@@ -8,12 +8,11 @@ from statistics import fmean
 from pydantic import ConfigDict
 
 from demur.actions import Abstain, Answer, Continue, Verdict
+from demur.defaults import LOWER_IS_RISKIER
 from demur.trajectory import Step, Trajectory
 from demur.voting import lead, tally
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-_LOWER_IS_RISKIER = frozenset({"margin", "self-certainty", "top-confidence"})
 
 
 def carry_on(t: Trajectory, temperature: float | None = None) -> list[Continue]:
@@ -54,7 +53,7 @@ def doubt(t: Trajectory, tip: Step, signal: str) -> float:
     values = series(t, tip, signal)
     if not values or tip.end == "nan" or any(value != value for value in values):
         return float("inf")
-    return -fmean(values) if signal in _LOWER_IS_RISKIER else fmean(values)
+    return -fmean(values) if signal in LOWER_IS_RISKIER else fmean(values)
 
 
 def least_risky(t: Trajectory, signal: str) -> Verdict:

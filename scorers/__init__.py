@@ -2,45 +2,89 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from pathlib import Path
+from typing import Any, get_type_hints
 
-from demur.errors import InputError
-from demur.protocols import Encoder, PathScorer, Scorer, TraceScorer
+from pydantic import ConfigDict, TypeAdapter
 
-__all__: list[str] = []
+from demur.errors import DemurError, InputError
+from demur.plugins import assignments, describe, load_object
+from demur.protocols import (
+    Encoder,
+    PassScorer,
+    PathScorer,
+    Reading,
+    Scorer,
+    Studied,
+    TokenScorer,
+    TraceScorer,
+    signal_of,
+)
+from demur.validation import checking
+
+__all__ = ["PathScorer", "Reading", "TokenScorer"]
 
 NAMES = (
     "adversarial",
+    "answer-committal",
+    "answer-entropy",
+    "answer-epistemic",
     "arithmetic",
+    "ccp",
     "committal",
     "effective-vocabulary",
     "entropy",
+    "epistemic",
+    "evidence-drop",
+    "graph",
+    "layer-geometry",
     "logit-margin",
     "loop",
     "margin",
     "nll",
+    "prm",
     "profile",
     "random-perturbation",
     "self-certainty",
     "tcb",
+    "token-sar",
+    "tokur",
     "top-confidence",
     "top-entropy",
 )
 
+_IN_FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w*))?")
 
-def find_scorer(name: str) -> Scorer:
+
+def find_scorer(spec: str) -> Scorer:
+    """From `name`, `name:key=value:key=value` or `file.py:Name`."""
+    if match := _IN_FILE.fullmatch(spec):
+        return _from_file(Path(match["path"]), match["name"])
+    name, *parameters = spec.split(":")
     if name not in NAMES:
-        raise InputError(f"Unknown signal {name!r}. Choose from: {', '.join(NAMES)}.")
-    return import_module(f"demur.scorers.{name.replace('-', '_')}").SCORER
+        raise InputError(f"Unknown signal {name!r}. Give file.py:Name, or one of: {', '.join(NAMES)}.")
+    scorer = import_module(f"demur.scorers.{name.replace('-', '_')}").SCORER
+    if not parameters:
+        return scorer
+    given = assignments(parameters, "signal parameter", "adversarial:alpha=0.01")
+    return replace(scorer, name=spec, compute=partial(scorer.compute, **_checked(scorer, given)))
 
 
-def find_scorers(names: Iterable[str]) -> list[Scorer]:
-    """The named scorers and those that they build on."""
-    found = {name: find_scorer(name) for name in names}
+def find_scorers(specs: Iterable[str]) -> list[Scorer]:
+    """The named scorers and those that they build on. One with parameters stands in for the plain one."""
+    found: dict[str, Scorer] = {}
+    for scorer in map(find_scorer, sorted(set(specs))):
+        if ":" in (other := found.get(signal_of(scorer), scorer)).name and other is not scorer:
+            raise InputError(f"{other.name} and {scorer.name} are one signal. Keep one of them.")
+        found[signal_of(scorer)] = scorer
     for scorer in list(found.values()):
-        if isinstance(scorer, PathScorer | TraceScorer):
-            found |= {name: find_scorer(name) for name in scorer.requires}
+        found = {name: find_scorer(name) for name in getattr(scorer, "requires", ())} | found
     return [found[name] for name in sorted(found)]
 
 
@@ -64,3 +108,48 @@ def check_support(scorers: Iterable[Scorer], backend: Encoder) -> None:
             )
         if isinstance(scorer, TraceScorer) and scorer.check:
             scorer.check(getattr(backend, "reader", None))
+
+
+def _checked(scorer: Scorer, given: dict[str, Any]) -> dict[str, Any]:
+    """A costly scorer's parameters are those of its function that have defaults."""
+    accepted = []
+    if isinstance(scorer, PassScorer | TraceScorer):
+        accepted = [
+            p.name for p in inspect.signature(scorer.compute).parameters.values() if p.default != p.empty
+        ]
+    if unknown := given.keys() - set(accepted):
+        takes = ", ".join(accepted) or "none"
+        raise InputError(f"The signal {scorer.name} has no parameter {min(unknown)!r}. It has: {takes}.")
+    types, finite = get_type_hints(scorer.compute, include_extras=True), ConfigDict(allow_inf_nan=False)
+    checked = {}
+    for key, value in given.items():
+        with checking(f"The signal {scorer.name}, {key}"):
+            checked[key] = TypeAdapter(types[key], config=finite).validate_python(value)
+    return checked
+
+
+def _from_file(path: Path, name: str | None) -> Scorer:
+    if not name:
+        raise InputError(f"Say which scorer of the file to use: {path}:Name.")
+    scorer = load_object(path, name)
+    if not isinstance(scorer, Scorer):
+        raise InputError(
+            f"{path}:{name} is not a scorer. Make it a TokenScorer or PathScorer of demur.scorers."
+        )
+    if scorer.name in NAMES or not re.fullmatch(r"[\w-]+", scorer.name):
+        raise InputError(f"{path}:{name} needs a name of its own, of letters, digits and hyphens.")
+    return replace(scorer, compute=partial(_guarded, scorer, path))
+
+
+def _guarded(scorer: Any, path: Path, *inputs: Any) -> Any:
+    """A fault in a user's scorer is reported as theirs, not as the model's."""
+    try:
+        value = scorer.compute(*inputs)
+    except Exception as error:
+        raise DemurError(f"The scorer {scorer.name} raised {describe(error, path)}.") from error
+    expected = {PathScorer: Reading, TraceScorer: Studied}.get(type(scorer))
+    if expected and not isinstance(value, expected):
+        raise DemurError(f"The scorer {scorer.name} must return a {expected.__name__}.")
+    if isinstance(scorer, TokenScorer) and getattr(value, "shape", None) != inputs[1].shape:
+        raise DemurError(f"The scorer {scorer.name} must return a tensor with one number for each token.")
+    return value

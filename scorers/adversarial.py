@@ -9,6 +9,7 @@ length. α is relative to the embeddings' root mean square.
 from __future__ import annotations
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from demur.protocols import PassScorer, Window
@@ -16,7 +17,7 @@ from demur.protocols import PassScorer, Window
 ALPHA = 0.003
 
 
-def adversarial(window: Window, alpha: float = ALPHA) -> Tensor:
+def adversarial(window: Window, alpha: NonNegativeFloat = ALPHA) -> Tensor:
     embeddings = window.embeddings[None].detach().requires_grad_()  # [1, tokens, width]
     clean = window.log_probs(embeddings)
     (gradient,) = torch.autograd.grad(clean.sum(), embeddings)

@@ -7,10 +7,11 @@ and the slope and r² of a line fitted against position scaled to [0, 1].
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from demur.protocols import PathScorer, Reading
+from demur.protocols import PathScorer, Reading, Studied
 from demur.trajectory import Step, last_attempt
 
 SERIES = ("entropy", "committal")
@@ -37,6 +38,16 @@ def profile(path: list[Step]) -> Reading:
         series = [value for step in last_attempt(path) for value in step.token_signals[name]]
         values |= {f"profile-{name}-{feature}": value for feature, value in features(series).items()}
     return Reading(values)
+
+
+def profiled(name: str, by_step: list[list[float]], last: int) -> Studied:
+    """The last steps of a series, each with the profile up to its end."""
+    found, series = Studied({name: by_step[-last:]}), list(chain(*by_step[:-last]))
+    for values in by_step[-last:]:
+        series += values
+        for feature, value in features(series).items():
+            found.steps.setdefault(f"profile-{name}-{feature}", []).append(value)
+    return found
 
 
 SCORER = PathScorer("profile", profile, requires=SERIES)

@@ -8,7 +8,10 @@ after a rollback and in any batch. σ is relative to the embeddings' root mean s
 
 from __future__ import annotations
 
+from typing import Literal
+
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from demur.protocols import PassScorer, Window
@@ -17,16 +20,23 @@ SIGMA = 0.01
 DRAWS = 20
 
 
-def noise(positions: list[int], width: int) -> Tensor:
+def noise(positions: list[int], width: int, draws: int = DRAWS) -> Tensor:
     """[draws, tokens, width] of unit normal noise."""
-    columns = [torch.randn(DRAWS, width, generator=torch.Generator().manual_seed(p)) for p in positions]
+    columns = [torch.randn(draws, width, generator=torch.Generator().manual_seed(p)) for p in positions]
     return torch.stack(columns, dim=1)
 
 
-def random_perturbation(window: Window, sigma: float = SIGMA) -> Tensor:
+def perturbed_log_probs(window: Window, sigma: float, draws: int = DRAWS) -> Tensor:
     clean = window.embeddings  # [tokens, width]
-    shifts = sigma * window.scale * noise(window.positions, clean.shape[-1]).to(clean.device)
-    return window.log_probs(clean + shifts).var(dim=0)
+    shifts = sigma * window.scale * noise(window.positions, clean.shape[-1])[:draws].to(clean.device)
+    return window.log_probs(clean + shifts)
+
+
+def random_perturbation(
+    window: Window, sigma: NonNegativeFloat = SIGMA, of: Literal["log-p", "p"] = "log-p"
+) -> Tensor:
+    log_probs = perturbed_log_probs(window, sigma)
+    return (log_probs if of == "log-p" else log_probs.exp()).var(dim=0)
 
 
 SCORER = PassScorer("random-perturbation", random_perturbation, passes=DRAWS, needs="embeddings")

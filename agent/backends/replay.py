@@ -24,6 +24,8 @@ from demur.protocols import (
     Outcome,
     Probed,
     Prompt,
+    Studied,
+    Study,
 )
 from demur.trajectory import Message
 
@@ -172,6 +174,9 @@ def _digest(*parts: object) -> str:
 
 
 def _key(job: Job) -> str:
+    if isinstance(job, Study):
+        trace, sizes = job.trace, [(len(s.preface_ids), len(s.token_ids)) for s in job.trace.steps]
+        return _digest("study", trace.ids, sizes, trace.first, trace.answer, trace.labelled, job.scorer.name)
     if not isinstance(job, Decode):
         return _digest("probe", job.ids, job.start, job.scorer.name)
     sampling = (job.seed, job.temperature, job.top_p) if job.temperature else None
@@ -184,7 +189,7 @@ def _serve(job: Job, value: dict[str, Any] | None) -> Outcome | None:
     if value is None:
         return None
     if not isinstance(job, Decode):
-        return Probed(**value)
+        return (Studied if isinstance(job, Study) else Probed)(**value)
     full, limit = Decoded(**value), job.limit
     length = len(full.token_ids)
     if (full.end == "budget" and length < limit) or any(s.name not in full.signals for s in job.scorers):

@@ -121,6 +121,17 @@ def _group(rows: list[Row], first: int, depth: np.ndarray, device: torch.device,
     return Group(slice(first, first + len(at)), reach, mask, distance)
 
 
+def tree_group(slots: Tensor, positions: Tensor, forks: Tensor, owners: Tensor) -> Group:
+    """A token sees the trunk before its fork, and its own twig. The trunk's owner is -1; `slots` open it."""
+    key_at = torch.cat([torch.arange(len(slots), device=slots.device), positions])
+    key_owner = torch.cat([torch.full_like(slots, -1), owners])
+    distance = positions[:, None] - key_at
+    visible = ((key_owner == -1) & (key_at < forks[:, None])) | (key_owner == owners[:, None])
+    return Group(
+        slice(0, len(positions)), slots if len(slots) else slice(0, 0), visible & (distance >= 0), distance
+    )
+
+
 def attend(
     module: Any,
     query: Tensor,  # [copies, heads, tokens, width]

@@ -12,12 +12,12 @@ from typing import Any
 import torch
 
 from demur.backends.local.admission import Tenants
-from demur.backends.local.head import OutputHead
-from demur.backends.local.rows import ProbeRow, Row, StepRow, write_next
+from demur.backends.local.reader import Reader
+from demur.backends.local.rows import ProbeRow, Row, StepRow, StudyRow, write_next
 from demur.backends.local.runner import CacheFull, Runner
 from demur.backends.local.text import Text
 from demur.backends.local.twin import Twin
-from demur.protocols import Decode, Ids, Job, ModelInfo, Outcome, Probed, Prompt
+from demur.protocols import Decode, Ids, Job, ModelInfo, Outcome, Probe, Probed, Prompt
 from demur.trajectory import Message
 
 Ended = list[tuple[Job, Outcome | Exception]]
@@ -31,7 +31,7 @@ class Engine:
 
     def __init__(self, twin: Twin, runner: Runner[Any], text: Text, info: ModelInfo) -> None:
         self.twin, self.runner, self.text, self.info = twin, runner, text, info
-        self.head = OutputHead(twin)
+        self.reader = Reader(twin, runner, text, info.model)
         self.draft_width = twin.setup.free_width if runner.verifies_drafts else 0
         self._waiting: list[Row] = []
         self._running: list[Row] = []
@@ -60,9 +60,14 @@ class Engine:
         return unread < 2 * self.twin.setup.batch_tokens and not full
 
     def submit(self, job: Job) -> None:
+        row: Row
         if isinstance(job, Decode):
             self._tenants.add_row(job.problem, job.limit)
-        row = StepRow(job, self.text) if isinstance(job, Decode) else ProbeRow(job, self.runner.context(job))
+            row = StepRow(job, self.text)
+        elif isinstance(job, Probe):
+            row = ProbeRow(job, self.runner.context(job.ids[: job.start - 1]))
+        else:
+            row = StudyRow(job, self.runner.context(job.trace.ids[:-1]))
         insort(self._waiting, row, key=self._rank)
 
     def advance(self) -> Ended:
@@ -77,7 +82,7 @@ class Engine:
                 row.out.end = "budget"
             return [(row.job, row.out) for row in spent]
         try:
-            return self._probe() or self._decode()
+            return self._study() or self._probe() or self._decode()
         except Exception as error:
             failed, self._running, self._drafts = self._running, [], []
             self.runner.reset()
@@ -97,7 +102,7 @@ class Engine:
         return sum(len(row.out.token_ids) for row in rows if isinstance(row, StepRow))
 
     def close(self) -> None:
-        for heavy in ("twin", "runner", "head"):
+        for heavy in ("twin", "runner", "reader"):
             vars(self).pop(heavy, None)
 
     @torch.no_grad()
@@ -110,7 +115,7 @@ class Engine:
         ready = [row for row in self._running if isinstance(row, StepRow) and row.ready]
         logits = self.runner.forward([row.cursor for row in ready])
         if logits is not None:
-            write_next(ready, logits, self.head)
+            write_next(ready, logits, self.reader.head)
             self._has_spoken = True
         _share_time(began, self._running, [row.planned + row.ready + 1e-3 for row in self._running])
         for row in ready:
@@ -181,6 +186,21 @@ class Engine:
     def _drop_drafts(self) -> None:
         while self._drafts:
             self.runner.discard(self._drafts.pop())
+
+    def _study(self) -> Ended:
+        """Run one whole-trace scorer. It writes nothing to the cache, so its failure is its own."""
+        row = next((r for r in self._running if isinstance(r, StudyRow) and r.ready), None)
+        if row is None:
+            return []
+        began = time.perf_counter()
+        try:
+            found = self.reader.study(row.job, row.cursor)
+        except Exception as error:
+            return [(row.job, error)]
+        finally:
+            self._stop(row)
+        found.reprefilled, found.seconds = row.reprefilled, row.seconds + time.perf_counter() - began
+        return [(row.job, found)]
 
     def _probe(self) -> Ended:
         """Score a batch of steps, once it is full, or has waited, or nothing else is to be done."""

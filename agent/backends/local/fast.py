@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from demur.backends.local import attention
-from demur.backends.local.attention import Batch, Pool, Row, current_batch, make_groups
+from demur.backends.local.attention import Batch, Pool, Row, current_batch, make_groups, tree_group
 from demur.backends.local.graphs import Graphs
-from demur.backends.local.runner import StepWindow
+from demur.backends.local.runner import Pass, StepWindow, Twig
 from demur.backends.local.slots import Slots
 from demur.backends.local.twin import Twin
-from demur.protocols import Probe
+from demur.protocols import Ids, Probe
 
 ARCHITECTURES = frozenset(
     {"gemma2", "gemma3_text", "gpt2", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}
@@ -113,8 +113,18 @@ class FastRunner:
     def reset(self) -> None:
         self.slots, self._planned = Slots(self.capacity), []
 
-    def context(self, probe: Probe) -> Sequence[int]:
-        return probe.ids[: probe.start - 1]
+    def context(self, prefix: Ids) -> Ids:
+        return prefix
+
+    def passes(self, cursor: Place | None, trunk: Ids, twigs: Sequence[Twig]) -> list[Pass]:
+        if cursor is None:
+            return [self._pass([], trunk, twigs)]
+        count = max(1, self.twin.setup.batch_tokens // max(len(twig.ids) for twig in twigs))
+        return [self._pass(cursor.path, trunk, twigs[i : i + count]) for i in range(0, len(twigs), count)]
+
+    def stored_logits(self, cursor: Place, positions: list[int], rows: int) -> Iterator[Tensor]:
+        slots = self._tensor([cursor.path[position] for position in positions])
+        return (self._head(self.pool.hidden[part].float()) for part in slots.split(rows))
 
     def window(self, probes: Sequence[tuple[Place, Probe]]) -> StepWindow:
         rows = [(cursor.path, range(probe.start - 1, len(probe.ids) - 1)) for cursor, probe in probes]
@@ -127,6 +137,22 @@ class FastRunner:
         keys = sum(group.visible.shape[1] for group in batch.groups)
         copies = max(1, min(self.twin.setup.batch_tokens // len(positions), 4 * self.capacity // keys))
         return StepWindow(self.twin, [p for _, p in probes], read, [len(at) for _, at in rows], copies)
+
+    def _pass(self, cached: list[int], trunk: Ids, twigs: Sequence[Twig]) -> Pass:
+        """The uncached part of the trunk, and then each twig, which sees only the trunk before it."""
+        reach = max(twig.at for twig in twigs)
+        ids, positions, kept = list(trunk[len(cached) : reach]), list(range(len(cached), reach)), []
+        forks, owners = list(positions), [-1] * len(ids)
+        for owner, twig in enumerate(twigs):
+            kept += [len(ids) + place for place in twig.kept]
+            ids += twig.ids
+            positions += range(twig.at, twig.at + len(twig.ids))
+            forks += [twig.at] * len(twig.ids)
+            owners += [owner] * len(twig.ids)
+        at = self._tensor(positions)
+        group = tree_group(self._tensor(cached[:reach]), at, self._tensor(forks), self._tensor(owners))
+        batch = Batch(self.pool, [group], None)
+        return Pass(ids, positions, kept, lambda rows: self._head(self._body(batch, rows, at)[:, kept]))
 
     def _read(self, rows: list[Row], tokens: list[int]) -> None:
         writes = self._tensor([path[position] for path, at in rows for position in at])

@@ -11,7 +11,7 @@ import inspect
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers import DynamicCache
 
-from demur.backends.local.runner import StepWindow
+from demur.backends.local.runner import Pass, StepWindow, Twig
 from demur.backends.local.twin import Twin
 from demur.protocols import Ids, Probe
 
@@ -129,8 +129,20 @@ class GeneralRunner:
     def reset(self) -> None:
         self._saved, self._open, self._planned = OrderedDict(), set(), []
 
-    def context(self, probe: Probe) -> Sequence[int]:
+    def context(self, prefix: Ids) -> Ids:
         return ()
+
+    def passes(self, cursor: Place | None, trunk: Ids, twigs: Sequence[Twig]) -> list[Pass]:
+        def run(kept: list[int], embeddings: Tensor) -> Tensor:
+            count = embeddings.shape[1]
+            output = self.twin.model(inputs_embeds=embeddings, use_cache=False, **self._keep(count - kept[0]))
+            return output.logits[:, [place - count for place in kept]]
+
+        laid = [([*trunk[:at], *ids], [at + place for place in kept]) for at, ids, kept in twigs]
+        return [Pass(ids, list(range(len(ids))), kept, partial(run, kept)) for ids, kept in laid]
+
+    def stored_logits(self, cursor: Place, positions: list[int], rows: int) -> None:
+        return None
 
     def window(self, probes: Sequence[tuple[Place, Probe]]) -> StepWindow:
         """Gradients cannot pass through every kind of cache, so each pass reads the prefix too."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from demur.backends.local.sampling import choose, choose_again
 from demur.backends.local.text import Text
-from demur.protocols import Decode, Decoded, Head, HeadScorer, InlineScorer, Probe
+from demur.protocols import Decode, Decoded, Head, Probe, Study, measure
 from demur.seeds import uniform
 from demur.step_rule import UNFINISHED_CHARACTER, Span
 
@@ -20,7 +20,7 @@ _REDRAWS = 32
 class Row:
     """A sequence that the model must have read before the job can go on."""
 
-    job: Decode | Probe
+    job: Decode | Probe | Study
 
     def __init__(self, ids: Sequence[int], seen: int) -> None:
         self.ids = list(ids)
@@ -48,6 +48,14 @@ class ProbeRow(Row):
         super().__init__(context, len(context))
         self.job = job
         self.waited = 0
+
+
+class StudyRow(Row):
+    job: Study
+
+    def __init__(self, job: Study, context: Sequence[int]) -> None:
+        super().__init__(context, len(context))
+        self.job = job
 
 
 class StepRow(Row):
@@ -118,16 +126,6 @@ class StepRow(Row):
         if self.out.token_ids or previous is None:
             return True
         return token not in self.text.stop_ids and previous.ends_before(self.text.piece((token,)))
-
-
-def measure(scorers: Sequence[InlineScorer], logits: Tensor, tokens: Tensor, head: Head) -> dict[str, Any]:
-    """Each scorer's values for the tokens, as lists. One transfer brings them all from the device."""
-    log_probs = logits.log_softmax(-1)
-    table = [
-        scorer.compute(logits, head) if isinstance(scorer, HeadScorer) else scorer.compute(log_probs, tokens)
-        for scorer in scorers
-    ]
-    return dict(zip((scorer.name for scorer in scorers), torch.stack(table).tolist(), strict=True))
 
 
 def write_next(rows: list[StepRow], logits: Tensor, head: Head) -> None:

@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from demur.backends.local.twin import Twin
-from demur.protocols import Probe
+from demur.protocols import Ids, Probe
 
 Cursor = TypeVar("Cursor")
 
 
 class CacheFull(Exception):
     """Every slot is in use by an open cursor."""
+
+
+class Twig(NamedTuple):
+    """Tokens to read after the first `at` of a sequence, and those among them whose logits are wanted."""
+
+    at: int
+    ids: Ids
+    kept: list[int]
+
+
+@dataclass
+class Pass:
+    """A reading that leaves the cache alone. `run`: [copies, tokens, width] → [copies, kept, vocabulary]."""
+
+    ids: list[int]
+    positions: list[int]
+    kept: list[int]
+    run: Callable[[Tensor], Tensor]
 
 
 class Runner(Protocol[Cursor]):
@@ -62,8 +81,14 @@ class Runner(Protocol[Cursor]):
     def reset(self) -> None:
         """Forget everything, open cursors included. After a failed pass the cache cannot be trusted."""
 
-    def context(self, probe: Probe) -> Sequence[int]:
-        """What a probe's cursor must have read before `window`."""
+    def context(self, prefix: Ids) -> Ids:
+        """What a cursor must have read, for scoring passes that follow this prefix."""
+
+    def passes(self, cursor: Cursor | None, trunk: Ids, twigs: Sequence[Twig]) -> list[Pass]:
+        """Passes that read the twigs, in order. With no cursor they read the trunk as well."""
+
+    def stored_logits(self, cursor: Cursor, positions: list[int], rows: int) -> Iterator[Tensor] | None:
+        """The logits at positions that the cursor has passed, `rows` at a time, if they need no new pass."""
 
     def window(self, probes: Sequence[tuple[Cursor, Probe]]) -> StepWindow: ...
 

@@ -73,6 +73,8 @@ class Twin:
         self.setup = setup
         self.shared = cannot_be_twinned(original)
         self.model = original if self.shared else _rebuild(original, setup)
+        words, head = original.get_input_embeddings(), original.get_output_embeddings()
+        self.tied = words.weight is getattr(head, "weight", None)
         self.config = self.model.config.get_text_config(decoder=True)
         self.projections = [module for module in self.model.modules() if isinstance(module, Projection)]
         kernels = (layer.kernel for layer in self.projections if layer.kernel.packed_bytes)
