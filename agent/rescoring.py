@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Sequence
+from itertools import pairwise
 from statistics import fmean, pstdev
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 
 def as_reply(response: object, steps: object) -> str | list[str]:
-    """Text to be split into steps, or steps that each end their line."""
+    """Text to be split into steps, or steps, with a line break between any two that would run together."""
     if (response is None) == (steps is None):
         raise InputError("Give the reasoning either as a response or as steps.")
     reply = response if steps is None else steps
@@ -51,7 +52,7 @@ def as_reply(response: object, steps: object) -> str | list[str]:
         raise InputError("The response holds bytes that are not text. Give it as UTF-8.") from None
     if isinstance(reply, str):
         return reply
-    return [part if part[-1].isspace() else part + "\n" for part in parts[:-1]] + [parts[-1]]
+    return [a if a[-1].isspace() or b[0].isspace() else a + "\n" for a, b in pairwise(parts)] + [parts[-1]]
 
 
 class Rescorer:
@@ -132,16 +133,22 @@ class Rescorer:
                 raise InputError(f"The signal {waiting[0]} needs a final answer, and the response has none.")
 
 
-def most_doubtful(steps: Sequence[Step], scorers: Sequence[Scorer]) -> int:
-    """The first with a hard fault or a NaN; else the highest sum of the signals, each standardised."""
-    for step in steps:
-        if step.fault or not all(map(math.isfinite, step.signals.values())):
-            return step.id
+def doubts(steps: Sequence[Step], scorers: Sequence[Scorer]) -> list[float]:
+    """The sum of each step's signals, standardised within the trace. The first fault or NaN tops all."""
+    broken = [step.id for step in steps if step.fault or not all(map(math.isfinite, step.signals.values()))]
     totals = [0.0] * len(steps)
     for scorer in scorers:
         values = [step.signals.get(signal_of(scorer), 0.0) for step in steps]
-        mean, spread = fmean(values), (pstdev(values) or 1) * (1 if scorer.riskier == "higher" else -1)
-        totals = [total + (value - mean) / spread for total, value in zip(totals, values, strict=True)]
+        if all(map(math.isfinite, values)):
+            mean, spread = fmean(values), (pstdev(values) or 1) * (1 if scorer.riskier == "higher" else -1)
+            totals = [total + (value - mean) / spread for total, value in zip(totals, values, strict=True)]
+    if broken:
+        totals[broken[0]] = math.inf
+    return totals
+
+
+def most_doubtful(steps: Sequence[Step], scorers: Sequence[Scorer]) -> int:
+    totals = doubts(steps, scorers)
     return totals.index(max(totals))
 
 
