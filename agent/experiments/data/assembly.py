@@ -33,7 +33,7 @@ def assemble(rows: Sequence[Row], layout: Layout, named: Named) -> list[Problem]
     choices: dict[int, Choice] = {}
     for index, row in enumerate(rows):
         options = read_options(row, layout.options)
-        question = _question(row, layout, options)
+        question = whole_question(row, layout, options)
         answer = reference(row, layout.answer, question)
         if answer is None:
             _check_no_stray_answer(row, layout, named)
@@ -61,7 +61,7 @@ def _ids(rows: Sequence[Row], column: str | None) -> list[str]:
     return list(places)
 
 
-def _question(row: Row, layout: Layout, options: dict[str, str]) -> str:
+def whole_question(row: Row, layout: Layout, options: dict[str, str]) -> str:
     question = row.text(layout.question)
     if not question:
         raise DataError(

@@ -42,6 +42,8 @@ class Named:
     question: str | None = None
     answer: str | None = None
     id: str | None = None
+    reasoning: tuple[str, ...] = ()
+    """Where rows hold reasoning too, the keys that its column may have."""
 
     def wanted(self, role: str) -> tuple[str, ...]:
         """The keys that a column in this role may have, best first."""
@@ -54,7 +56,7 @@ class Named:
         if keys.isdisjoint(self.wanted("question")):
             return 0
         known = {*_CONTEXT, *_OPTION_LISTS, *"abcd", *(k for role in USUAL for k in self.wanted(role))}
-        return len(keys & known)
+        return len(keys & known.union(self.reasoning))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -39,9 +40,7 @@ def read_delimited(path: Path, named: Named) -> list[Row]:
     header = find_header(lines, named)
     if header is None:
         raise no_header(lines, named)
-    for line in lines[header.start :]:
-        _check_width(line, header, separator)
-    return name_cells(lines, header)
+    return name_cells([replace(line, fault=_misfit(line, header, separator)) for line in lines], header)
 
 
 @contextmanager
@@ -79,17 +78,18 @@ def _fit(text: str, separator: str, named: Named) -> tuple[int, int]:
     return 0, sum(len(line.cells) > 1 for line in lines)
 
 
-def _check_width(line: Line, header: Header, separator: str) -> None:
+def _misfit(line: Line, header: Header, separator: str) -> DataError | None:
     width, count = len(header.names), len(line.texts)
     if count > width:
-        raise DataError(
+        return DataError(
             f"{count} cells, where {width} were expected. Put a cell that holds {separator!r} in double "
             "quotes, or give every column a heading.",
             line.place,
         )
     if len(line.cells) < width:
-        raise DataError(
+        return DataError(
             f"only {len(line.cells)} of {width} cells. Put a cell that holds a line break in double quotes, "
             f"keep the {separator!r} before an empty cell, or delete the line if it is a note.",
             line.place,
         )
+    return None

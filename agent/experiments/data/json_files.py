@@ -16,10 +16,22 @@ _GAP = re.compile(r"[\s\ufeff]*")  # joined files keep their byte-order marks
 
 
 def read_json(path: Path, named: Named) -> list[Row]:
-    values = list(_values(decode(path.read_bytes(), path), by_line=path.suffix.lower() != ".json"))
+    return json_rows(decode(path.read_bytes(), path), named, by_line=path.suffix.lower() != ".json")
+
+
+def json_rows(text: str, named: Named, *, by_line: bool) -> list[Row]:
+    values = list(_values(text, by_line=by_line))
     if len(values) == 1 and (records := _records(values[0][1], named)) is not None:
         values = [(f"row {number}", record) for number, record in enumerate(records, 1)]
     return [_row(place, value, named) for place, value in values]
+
+
+def line_rows(line: str, place: str, named: Named) -> list[Row]:
+    """What one line of JSON Lines holds: as a rule, one row."""
+    try:
+        return [_row(place, value, named) for _, value in _values(line, by_line=True)]
+    except DataError as error:
+        return [Row(place, {}, DataError(str(error), place))]
 
 
 def _values(text: str, *, by_line: bool) -> Iterator[tuple[str, object]]:
@@ -92,4 +104,5 @@ def _row(place: str, value: object, named: Named) -> Row:
         return Row(place, value)
     if isinstance(value, str):
         return Row(place, {named.question or "question": value})
-    raise DataError('not an object. Write each problem as {"question": "…", "answer": "…"}.', place)
+    form = f'{{"question": "…", "{"response" if named.reasoning else "answer"}": "…"}}'
+    return Row(place, {}, DataError(f"not an object. Write each problem as {form}.", place))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from demur.errors import InputError
@@ -17,7 +19,7 @@ from demur.experiments.data.parquet import read_parquet
 from demur.experiments.data.problem import Problem
 from demur.experiments.data.rows import DataError, Row
 
-_READERS = {
+READERS = {
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,
@@ -44,15 +46,14 @@ def load_problems(
     """
     source = os.fspath(path)
     named = Named(question_column, answer_column, id_column)
-    try:
-        rows = hub.read_hub(source) if source.startswith(hub.PREFIX) else _read_file(source, named)
+    with naming(source):
+        rows = read_rows(source, named)
         if not rows:
             raise DataError("there are no problems in it. Add a row with a question.")
+        if fault := next((row.fault for row in rows if row.fault), None):
+            raise fault
         layout = find_layout(unify_names(rows), named)
         problems = assemble(rows, layout, named)
-    except DataError as error:
-        where = f"{source}, {error.place}" if error.place else source
-        raise InputError(f"{where}: {error}") from error.__cause__
     if layout.answer is None and layout.unread:
         warnings.warn(
             f"{source}: no answer column was found, so nothing can be graded. If the answers are in one "
@@ -62,18 +63,35 @@ def load_problems(
     return problems
 
 
-def _read_file(source: str, named: Named) -> list[Row]:
-    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises on "~$book.xlsx")
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Turn a failure to read `source` into an `InputError` that says where it is."""
     try:
-        if path.is_dir():
-            raise DataError(f"this is a folder. Name a file in it, or write hf:{source} for a data set.")
-        if path.stat().st_size == 0:
-            raise DataError("the file is empty. Add a row with a question.")
-        reader = _READERS.get(path.suffix.lower())
-        if reader is None:
-            raise DataError(f"this kind of file is not read. Save it as one of {', '.join(_READERS)}.")
-        return reader(path, named)
+        yield
+    except DataError as error:
+        where = f"{source}, {error.place}" if error.place else source
+        raise InputError(f"{where}: {error}") from error.__cause__
     except FileNotFoundError as error:
-        raise DataError("there is no such file. Check the path.") from error
+        raise InputError(f"{source}: there is no such file. Check the path.") from error
     except OSError as error:
-        raise DataError(f"it cannot be read ({error.strerror}). Check the path and permissions.") from error
+        raise InputError(
+            f"{source}: it cannot be read ({error.strerror}). Check the path and permissions."
+        ) from error
+
+
+def read_rows(source: str, named: Named) -> list[Row]:
+    if source.startswith(hub.PREFIX):
+        return hub.read_hub(source)
+    path = find_file(source)
+    return READERS[path.suffix.lower()](path, named)
+
+
+def find_file(source: str) -> Path:
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises on "~$book.xlsx")
+    if path.is_dir():
+        raise DataError(f"this is a folder. Name a file in it, or write hf:{source} for a data set.")
+    if path.stat().st_size == 0:
+        raise DataError("the file is empty. Add a row with a question.")
+    if path.suffix.lower() not in READERS:
+        raise DataError(f"this kind of file is not read. Save it as one of {', '.join(READERS)}.")
+    return path

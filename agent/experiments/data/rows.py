@@ -16,7 +16,7 @@ _PLAIN = str.maketrans({"\r": "\n", "\xa0": " ", "\u202f": " ", "\0": None, "\uf
 
 
 class DataError(InputError):
-    """A fault in a problem set. `load_problems` adds the name of the file."""
+    """A fault in a data file. `naming` adds the name of the file."""
 
     def __init__(self, message: str, place: str | None = None) -> None:
         super().__init__(message)
@@ -36,6 +36,8 @@ class Row:
     """Where a person finds the row, such as "line 7"."""
 
     cells: dict[str, object]
+    fault: DataError | None = None
+    """Why the row cannot be used, where the rows around it can."""
 
     def text(self, column: str | None) -> str:
         """The cell as text; empty if the row or the set has no such column."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from demur.experiments.data.columns import Named, key, missing_column
 from demur.experiments.data.rows import DataError, Row, Unusable
@@ -21,6 +21,7 @@ class Line:
 
     place: str
     cells: Sequence[object]
+    fault: DataError | None = None
 
     @property
     def texts(self) -> list[str]:
@@ -77,8 +78,9 @@ def name_cells(lines: Sequence[Line], header: Header) -> list[Row]:
     keys = [key(name) for name in header.names]
     body = [line for line in lines[header.start :] if not _repeats(line, keys)]
     if body and key("".join(filter(str.isalpha, "".join(body[-1].texts)))) in _TOTALS:
-        raise DataError("this looks like a row of totals, not a problem. Delete it.", body[-1].place)
-    return [Row(line.place, _named(line, header.names)) for line in body]
+        totals = DataError("this looks like a row of totals, not a problem. Delete it.", body[-1].place)
+        body[-1] = replace(body[-1], fault=body[-1].fault or totals)
+    return [Row(line.place, _named(line, header.names), line.fault) for line in body]
 
 
 def _repeats(line: Line, keys: list[str]) -> bool:

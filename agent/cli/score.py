@@ -1,0 +1,133 @@
+"""`demur score`"""
+
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from demur.cli.failure import BAD_INPUT, FAILED
+from demur.cli.flags import AgentFlags, DecodingFlags, ModelFlags, with_flags
+from demur.defaults import SCORE_SIGNALS
+from demur.errors import DemurError, InputError
+
+if TYPE_CHECKING:
+    from demur.events import Scores
+    from demur.experiments.data.reasoning import Reasoning
+
+_SIGNALS = ",".join(SCORE_SIGNALS)
+_STEP_FIELDS = ("text", "token_ids", "tokens", "signals", "token_signals", "risk", "fault")
+
+
+def _column(text: str = "Where it has no usual name.") -> Any:
+    return Option(help=text, rich_help_panel="Columns", show_default=False)
+
+
+@dataclass
+class ColumnFlags:
+    question_column: Annotated[str | None, _column()] = None
+    response_column: Annotated[str | None, _column("Text, for Demur to split into steps.")] = None
+    steps_column: Annotated[str | None, _column("A list of steps, or one to a line.")] = None
+    answer_column: Annotated[
+        str | None, _column("The answer that the reasoning reaches. Default: found in its text.")
+    ] = None
+    id_column: Annotated[str | None, _column()] = None
+
+
+@with_flags
+def score(
+    file: Annotated[str, typer.Argument(help="Rows of question and steps or response; - for JSON on stdin.")],
+    columns: ColumnFlags,
+    model: ModelFlags,
+    signals: Annotated[str, Option(help="Names or file.py:Name, with commas between.")] = _SIGNALS,
+    shade: Annotated[str | None, Option(help="The signal to shade tokens by. Default: the first.")] = None,
+    windowed: Annotated[bool, Option("--windowed", help="Perturb a step at a time, as in decoding.")] = False,
+    task: Annotated[str, Option(help="general, math, choice, or a TOML file.")] = "general",
+    limit: Annotated[int | None, Option(help="Score only this many rows.", min=1)] = None,
+    skip: Annotated[int, Option(help="Leave out this many rows first.", min=0)] = 0,
+    seed: Annotated[int, Option(help="Fixes the replies that the graph signal samples.")] = 0,
+    timeout: Annotated[float | None, Option(help="Seconds allowed for one row.", min=0)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object per row.")] = False,
+) -> None:
+    """Score reasoning that already exists, and show where it is most doubtful."""
+    from demur.cli.heat_map import HeatMap
+    from demur.cli.terminal import complain, console, print_json
+    from demur.experiments.data.reasoning import read_reasoning
+    from demur.scorers import check_support, find_scorers
+
+    model.quieten()
+    rows = islice(read_reasoning(file, **vars(columns)), skip, limit and skip + limit)
+    if (first := next(rows, None)) is None:
+        raise InputError(f"--skip {skip} leaves no rows to score. Lower it.")
+    names = [name for name in map(str.strip, signals.split(",")) if name]
+    scorers, heat_map = find_scorers(names), HeatMap(console(), _shading(names, shade))
+    scored = unscored = 0
+    status = BAD_INPUT
+    flags = AgentFlags(task=task, policy="greedy", seed=seed, no_log=True)
+    with flags.open(model, DecodingFlags()) as agent:
+        # What would fail every row ends the command here. This trial costs no pass of the model.
+        check_support(scorers, agent._backend)
+        agent.score("Ready?", "Yes.", signals=["loop"])
+        asked: dict[str, Any] = {"signals": names, "windowed": windowed, "timeout": timeout}
+        for row in chain([first], rows):
+            scores, cause = None, row.error
+            if cause is None:
+                try:
+                    scores = agent.score(
+                        row.question, row.response, steps=row.steps, answer=row.answer, **asked
+                    )
+                except DemurError as error:
+                    cause, status = str(error), status if isinstance(error, InputError) else FAILED
+            if as_json:
+                print_json(_record(row, scores, cause))
+            elif scores:
+                heat_map.show(_title(row), row.question, scores)
+            else:
+                heat_map.refuse(_title(row), str(cause))
+            scored, unscored = scored + (cause is None), unscored + (cause is not None)
+    if unscored:
+        message = (
+            f"{unscored} of {scored + unscored} rows could not be scored. Each is marked with its cause."
+        )
+        complain("Warning" if scored else "Error", message)
+    if not scored:
+        raise typer.Exit(status)
+
+
+def _shading(names: list[str], shade: str | None) -> dict[str, str]:
+    """The signals that the heat map may shade by, best first, each with its risky direction."""
+    from demur.protocols import signal_of
+    from demur.scorers import find_scorer
+
+    if not names:
+        raise InputError("--signals is empty. Name a signal, as in --signals entropy,nll.")
+    scorers = {name: find_scorer(name) for name in names}
+    directions: dict[str, str] = {
+        signal_of(scorer): scorer.riskier
+        for name, scorer in scorers.items()
+        if shade in (None, name, signal_of(scorer))
+    }
+    if not directions:
+        raise InputError(
+            f"--shade {shade} is not among the signals ({', '.join(names)}). Add it to --signals."
+        )
+    return directions
+
+
+def _title(row: "Reasoning") -> str:
+    return f"Row {row.number}" + ("" if row.id == str(row.number) else f" (id {row.id})")
+
+
+def _record(row: "Reasoning", scores: "Scores | None", cause: str | None) -> dict[str, Any]:
+    """A row that was not scored has the same fields, so that a table of them has one shape."""
+    record: dict[str, Any] = {"row": row.number, "id": row.id, "error": cause}
+    if scores is None:
+        return record | {"prompt_ids": [], "steps": [], "most_doubtful": None, "notes": [], "usage": None}
+    return record | {
+        "prompt_ids": scores.prompt_ids,
+        "steps": [{name: getattr(step, name) for name in _STEP_FIELDS} for step in scores.steps],
+        "most_doubtful": scores.most_doubtful,
+        "notes": scores.notes,
+        "usage": asdict(scores.usage) | {"total_tokens": scores.usage.total_tokens},
+    }
