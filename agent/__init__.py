@@ -19,7 +19,8 @@ from demur.errors import (
 if TYPE_CHECKING:
     from demur import answers
     from demur.agent import Agent
-    from demur.events import Draft, Result
+    from demur.events import Draft, Result, Scores
+    from demur.experiments.calibrating import calibrate
     from demur.experiments.data import load_problems
     from demur.log import load_trajectories
     from demur.task import Task
@@ -36,11 +37,13 @@ __all__ = [
     "ModelError",
     "PolicyError",
     "Result",
+    "Scores",
     "Step",
     "StoppedError",
     "Task",
     "Trajectory",
     "answers",
+    "calibrate",
     "load_problems",
     "load_trajectories",
 ]
@@ -50,9 +53,11 @@ _HOMES = {
     "Decision": "trajectory",
     "Draft": "events",
     "Result": "events",
+    "Scores": "events",
     "Step": "trajectory",
     "Task": "task",
     "Trajectory": "trajectory",
+    "calibrate": "experiments.calibrating",
     "load_problems": "experiments.data",
     "load_trajectories": "log",
 }

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from demur.backends import ModelOptions, open_backend
 from demur.calls import Call
+from demur.confidence.file import Calibration, Given, load_calibration
 from demur.controller import Controller
 from demur.conversation import Question, as_messages
 from demur.defaults import DEFAULT_MODEL, SCORE_SIGNALS
@@ -25,7 +26,7 @@ from demur.policies.majority import Majority
 from demur.protocols import Backend, ModelInfo, Policy
 from demur.rescoring import Rescorer, as_reply
 from demur.scorers import check_support, find_scorers
-from demur.settings import Effort, Plan, Settings
+from demur.settings import Effort, Plan
 from demur.support import suited
 from demur.task import Task
 from demur.thinking import spoken
@@ -38,17 +39,18 @@ class Agent:
     """A model, a task and a policy. Safe to share between threads and event loops.
 
     Problems that are in hand together share batches. A failure raises a `DemurError`; an abstention is a
-    result. docs/library.md lists the settings.
+    result. docs/library.md lists the settings. One left as None comes from the calibration, if there is one.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        model: str | os.PathLike[str] | None = None,
         *,
-        task: Task | str | os.PathLike[str] = "general",
-        policy: Policy | str = "self-correct",
+        task: Task | str | os.PathLike[str] | None = None,
+        policy: Policy | str | None = None,
         scorers: Iterable[str] | None = None,
-        effort: Effort = "medium",
+        calibration: Given | None = None,
+        effort: Effort | None = None,
         max_tokens: int | None = None,
         max_branch_tokens: int | None = None,
         seed: int = 0,
@@ -69,11 +71,13 @@ class Agent:
         backend_options: Mapping[str, Any] | None = None,
         preload: bool = False,
     ) -> None:
+        given = load_calibration(calibration)
         self._make_plan = partial(
             Plan.make,
             task,
             policy,
             scorers if scorers is None or isinstance(scorers, str) else tuple(scorers),
+            given,
             max_tokens=max_tokens,
             max_branch_tokens=max_branch_tokens,
             seed=seed,
@@ -96,8 +100,13 @@ class Agent:
                 scoring_model=None if scoring_model is None else os.fspath(scoring_model),
                 backend_options=dict(backend_options or {}),
             )
-        self._backend = open_backend(model, options) if isinstance(backend, str) else backend
-        self._plans[None] = suited(self._plans[None], self._backend)
+        if isinstance(backend, str):
+            if isinstance(given, Calibration):
+                model, values = given.model_to_load(model, dict(options))
+                options = options.model_copy(update=values)
+            backend = open_backend(DEFAULT_MODEL if model is None else model, options)
+        self._backend = backend
+        self._plans[None] = suited(self._plans[None].on(backend.info), backend)
         if preload:
             self._backend.start()
         self._worker = Worker(self._backend)
@@ -226,15 +235,15 @@ class Agent:
         **settings: Any,
     ) -> Call:
         if effort not in self._plans:
-            self._plans[effort] = suited(self._make_plan(effort=effort), self._backend)
+            plan = replace(self._make_plan(effort=effort), watch=self._plans[None].watch)
+            self._plans[effort] = suited(plan.on(self.info), self._backend)
         plan = self._plans[effort]
         if changed := {name: value for name, value in settings.items() if value is not None}:
-            with checking("Bad setting"):
-                plan = replace(plan, settings=Settings(**dict(plan.settings) | changed))
+            plan = plan.changed(changed)
         return Call(Controller(plan, self._backend, as_messages(question), emit), timeout, self._log)
 
     def _samples(self, messages: list[Message], count: int, timeout: float | None) -> Trajectory:
-        plan = replace(self._plans[None], policy=Majority(count), scorers=[])
+        plan = replace(self._plans[None], policy=Majority(count), scorers=[], calibration=None)
         call = Call(Controller(plan, self._backend, messages), timeout, None)
         with self._running([call]):
             return call.result().trajectory

@@ -25,6 +25,11 @@ from demur.thinking import spoken
 from demur.trajectory import Decision, Message, Step, Trajectory, last_attempt, written
 from demur.voting import tally
 
+_HISTORY = (
+    "The calibration covers single questions. After earlier messages there is no certificate, and confidence "
+    "is only a guide."
+)
+
 
 class Controller:
     def __init__(
@@ -55,9 +60,10 @@ class Controller:
                 return self._conclude(Abstain(self._leader(), reason="budget"))
             buds = [bud for move in choice for bud in self._apply(move)]
             steps = yield from grower.grow(buds)
-            yield from score(t, steps, self.plan, self._wanted)
             for step in steps:
                 self._read_answer(step, grower)
+            yield from score(t, steps, self.plan, self._wanted)
+            for step in steps:
                 self._report(step)
             self._close_if_spent()
             t.round += 1
@@ -132,19 +138,40 @@ class Controller:
             tip = moves.step_at(t, verdict.tip, verdict)
             if tip.end is None:
                 raise PolicyError(f"{verdict}: that branch has not finished. Answer with one of t.finished.")
-            if tip.end == "stop":
+            if tip.end == "stop" and self._judge(tip):
                 return self._answer(tip, str(verdict.reason))
+            if tip.end == "stop":
+                return self._abstain("low-confidence", tip.answer, tip)
             verdict = Abstain(self._leader(), reason="budget" if tip.end == "budget" else "no-answer")
         endings = {step.end for step in t.steps}
         if "nan" in endings and "stop" not in endings:
             raise ModelError("The model's logits are not numbers (NaN). Check its weights, or use float32.")
         if isinstance(verdict.best_guess, Step):
             raise PolicyError("The policy gave Abstain a Step as its best guess. Pass the step's .answer.")
-        t.status, t.reason = "abstained", str(verdict.reason)
-        t.best_guess = None if verdict.best_guess is None else str(verdict.best_guess)
-        t.tip = next((s.id for s in t.finished if s.answer is not None and s.answer == t.best_guess), None)
-        t.text = prompts.render("abstain", reason=t.reason, best_guess=t.best_guess)
-        return self._record(Decision("abstain", t.tip, t.reason, t.tip, 1, t.round))
+        guess = None if verdict.best_guess is None else str(verdict.best_guess)
+        behind = next((s for s in t.finished if s.answer is not None and s.answer == guess), None)
+        self._judge(behind)
+        return self._abstain(str(verdict.reason), guess, behind)
+
+    def _judge(self, tip: Step | None) -> bool:
+        """Give the best guess its confidence, if calibrated. False if that is too low to answer."""
+        t, calibration = self.t, self.plan.calibration
+        if not (calibration and calibration.confidence) or (tip and tip.answer is None):
+            return True
+        t.confidence = calibration.confidence.of(t, tip) if tip else None
+        certificate = calibration.certificate
+        if len(t.messages) > 1:
+            t.notes.append(_HISTORY)
+        else:
+            t.notes += self.plan.watch.notes(t, calibration.drift)
+            t.certificate = certificate.stated() if certificate else None
+        return certificate is None or t.confidence is None or t.confidence >= certificate.threshold
+
+    def _abstain(self, reason: str, guess: str | None, tip: Step | None) -> None:
+        t = self.t
+        t.status, t.reason, t.best_guess, t.tip = "abstained", reason, guess, tip.id if tip else None
+        t.text = prompts.render("abstain", reason=reason, best_guess=guess)
+        self._record(Decision("abstain", t.tip, reason, t.tip, 1, t.round))
 
     def _answer(self, tip: Step, reason: str) -> None:
         t, path = self.t, self.t.path(tip.id)

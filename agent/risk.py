@@ -1,8 +1,9 @@
 """Step risk: one number in [0, 1] that a policy steers by. It ranks steps; it is not a probability.
 
-The rule is unfitted. Each term is centred on a typical value, so a signal that was not computed counts as
-typical and steps scored with different signals stay comparable. The centres are absolute: a threshold
-relative to the trace's own steps fires on a third of traces of pure noise.
+The rule here is unfitted, and sets the scale onto which fitted models are mapped. Each term is centred on a
+typical value, so a signal that was not computed counts as typical and steps scored with different signals
+stay comparable. The centres are absolute: a threshold relative to the trace's own steps fires on a third of
+traces of pure noise.
 """
 
 from __future__ import annotations
@@ -43,9 +44,18 @@ _HARD_FAULTS = ("arithmetic", "loop")
 
 def step_risk(signals: Mapping[str, float]) -> float:
     """1 for a hard fault or a signal that could not be computed; otherwise a logistic mix."""
-    if any(signals.get(name) for name in _HARD_FAULTS) or not all(map(math.isfinite, signals.values())):
-        return 1.0
-    log_odds = _TYPICAL_LOG_ODDS + sum(t.of(signals[t.signal]) for t in _TERMS if t.signal in signals)
+    return 1.0 if is_faulty(signals) else logistic(rule_log_odds(signals))
+
+
+def is_faulty(signals: Mapping[str, float]) -> bool:
+    return any(signals.get(name) for name in _HARD_FAULTS) or not all(map(math.isfinite, signals.values()))
+
+
+def rule_log_odds(signals: Mapping[str, float]) -> float:
+    return _TYPICAL_LOG_ODDS + sum(t.of(signals[t.signal]) for t in _TERMS if t.signal in signals)
+
+
+def logistic(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 

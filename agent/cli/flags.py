@@ -126,6 +126,12 @@ LogDir = Annotated[
 ]
 
 
+CalibrationName = Annotated[
+    str | None,
+    Option(help="A file from `demur calibrate`, a shipped name, or none. It supplies settings left unset."),
+]
+
+
 def data_folder() -> Path:
     from platformdirs import user_data_path
 
@@ -138,8 +144,11 @@ def log_folder(given: Path | None) -> Path:
 
 @dataclass
 class AgentFlags:
-    task: Annotated[str, Option(help="general, math, choice, or a TOML file.")] = "general"
-    policy: Annotated[str, Option(help="A name such as majority:n=4, or file.py:Name.")] = "self-correct"
+    task: Annotated[str | None, Option(help="general (the default), math, choice, or a TOML file.")] = None
+    policy: Annotated[
+        str | None, Option(help="A name such as majority:n=4, or file.py:Name. Default: self-correct.")
+    ] = None
+    calibration: CalibrationName = None
     seed: Annotated[int, Option(help="Fixes the sampled branches.")] = 0
     max_tokens: Annotated[int | None, Option(help="The cap on all tokens generated for one problem.")] = None
     timeout: Annotated[float | None, Option(help="Seconds allowed for one problem.", min=0)] = None
@@ -148,15 +157,16 @@ class AgentFlags:
     no_log_text: Annotated[bool, Option("--no-log-text", help="Log the numbers, not the text.")] = False
 
     def open(self, model: ModelFlags, decoding: DecodingFlags) -> "Agent":
+        """It also settles `decoding.effort`, which a calibration may supply."""
         from demur.agent import Agent
         from demur.cli.terminal import note
 
         model.quieten()
-        name = DEFAULT_MODEL if model.model is None else model.model
         if sys.stderr.isatty():
-            note(f"Loading {name}…")
+            note(f"Loading {model.model or ('the model' if self.calibration else DEFAULT_MODEL)}…")
         agent = Agent(
-            name,
+            model.model,
+            calibration=self.calibration,
             task=self.task,
             policy=self.policy,
             seed=self.seed,
@@ -166,6 +176,7 @@ class AgentFlags:
             **model.options(),
             **decoding.settings(),
         )
+        decoding.effort = agent._plans[None].settings.effort
         if model.verbose:
             note(f"{agent.info.model}: {agent.info.engine}")
         return agent

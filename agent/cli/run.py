@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from demur.cli.failure import FAILED
-from demur.cli.flags import DecodingFlags, ModelFlags, with_flags
+from demur.cli.flags import CalibrationName, DecodingFlags, ModelFlags, with_flags
 
 
 @dataclass
@@ -29,6 +29,7 @@ class SweepFlags:
     replay: Annotated[
         Path | None, Option(help="Use this run's rollouts, and no model unless --model is given.")
     ] = None
+    calibration: CalibrationName = None
 
 
 @with_flags
@@ -42,7 +43,7 @@ def run(
 ) -> None:
     """Run an experiment: policies × tasks × budgets × seeds."""
     from demur.cli.progress import progress_bar, summary
-    from demur.cli.terminal import complain, console, inert
+    from demur.cli.terminal import complain, console, inert, note
     from demur.experiments.runner import run_sweep
     from demur.experiments.sweep import Sweep
 
@@ -63,6 +64,8 @@ def run(
     with progress_bar(verbose=model.verbose) as update:
         tally = run_sweep(sweep, on_progress=update, **where)
     console().out(inert(f"{summary(tally)}. Next: demur report {sweep.out}"))
+    for text in tally.notes:
+        note(text)
     if tally.failed:
         complain(
             "Error" if tally.not_recorded else "Warning",

@@ -121,11 +121,17 @@ class Transcript:
 
 def verdict(t: Trajectory) -> Text:
     """The closing line. A reply with no short answer needs none."""
+    sure = Text("" if t.confidence is None else f" ({_confidence(t.confidence)} confidence)", "not bold")
     if t.status == "abstained":
-        return Text(inert(t.text or f"Abstained ({t.reason})."), "bold yellow")
+        return Text(inert(t.text or f"Abstained ({t.reason})."), "bold yellow") + sure
     if t.status != "answered":
         return Text(inert(f"{t.status.capitalize()}. {t.error or ''}"), "bold red")
-    return Text() if t.answer is None else Text(inert(f"Answer: {t.answer}"), "bold")
+    return Text() if t.answer is None else Text(inert(f"Answer: {t.answer}"), "bold") + sure
+
+
+def _confidence(share: float) -> str:
+    """Rounding must not make a certainty of it."""
+    return f"{min(max(share, 0.01), 0.99):.0%}"
 
 
 def footnote(t: Trajectory) -> str:
@@ -133,4 +139,7 @@ def footnote(t: Trajectory) -> str:
     usage = t.usage
     tokens = f"{usage.generated_tokens:,} tokens"
     tokens += f" ({usage.discarded_tokens:,} discarded)" if usage.discarded_tokens else ""
-    return " · ".join(filter(None, [why, tokens, f"{usage.seconds:.0f} s"]))
+    bound = t.certificate and "at most {max_error:.1%} of answers wrong, at {level:.0%}".format(
+        **t.certificate
+    )
+    return " · ".join(filter(None, [why, bound or None, tokens, f"{usage.seconds:.0f} s"]))

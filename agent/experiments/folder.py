@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from demur.confidence.file import Calibration
+from demur.confidence.fingerprint import Fingerprint
 from demur.errors import DemurError, InputError
 from demur.log import LogWriter, log_files, read_trajectories
 from demur.protocols import ModelInfo
@@ -33,6 +35,18 @@ class Key(NamedTuple):
     seed: int
 
 
+class Frozen(BaseModel):
+    """Exactly what an arm ran under, so that it can be calibrated later with no model."""
+
+    fingerprint: Fingerprint
+    calibration: str | None
+    """A key of `Manifest.calibrations`; None for the unfitted rule."""
+
+
+def arm_name(policy: str, task: str, budget: int | None) -> str:
+    return f"{policy} on {task}" + (f" within {budget} tokens" if budget else "")
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     model: str
@@ -49,6 +63,11 @@ class Manifest(BaseModel):
     packages: dict[str, str] = {}
     backend: ModelInfo | None = None
     """What a replay needs to know of the model."""
+    numbers: dict[str, int] = {}
+    """Each problem's row in the data file, from 1."""
+    frozen: dict[str, Frozen] = {}
+    """By `arm_name`."""
+    calibrations: dict[str, Calibration] = {}
 
 
 def read_manifest(path: str | Path) -> Manifest:

@@ -10,9 +10,10 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.experiments.data import Problem
-from demur.experiments.folder import Key, Manifest
+from demur.experiments.folder import Frozen, Key, Manifest, arm_name
 from demur.experiments.sweep import Arm
 from demur.protocols import ModelInfo
+from demur.task import Task
 
 _PACKAGES = ("demur", "torch", "transformers", "tokenizers")
 
@@ -25,6 +26,11 @@ def row_hashes(problems: Iterable[Problem]) -> dict[str, str]:
     return {problem.id: digest(problem.question, problem.answer) for problem in problems}
 
 
+def task_hash(task: Task) -> str:
+    extract = getattr(task.extract, "__name__", "function") if callable(task.extract) else task.extract
+    return digest(task.prompt([]), task.choices, extract, task.reasoning)
+
+
 def describe(data: str, problems: Sequence[Problem], arms: Sequence[Arm]) -> dict[str, Any]:
     """The manifest's fields that can be known before the model is loaded."""
     plan = arms[0].plan()
@@ -35,10 +41,7 @@ def describe(data: str, problems: Sequence[Problem], arms: Sequence[Arm]) -> dic
         "rows": row_hashes(problems),
         "settings": settings,
         "policies": {arm.policy: digest(arm.policy_source.splitlines()) for arm in arms},
-        "tasks": {
-            name: digest(task.prompt([]), task.choices, task.extract, task.reasoning)
-            for name, task in tasks.items()
-        },
+        "tasks": {name: task_hash(task) for name, task in tasks.items()},
         "packages": {name: version(name) for name in _PACKAGES},
     }
 
@@ -65,8 +68,33 @@ def changes(old: Manifest, new: dict[str, Any], in_file: dict[str, str], done: I
     return found
 
 
+def freeze(arms: Sequence[Arm], info: ModelInfo) -> dict[str, Any]:
+    """The manifest's fields that say what steers each arm on this model."""
+    frozen, calibrations = {}, {}
+    for arm in arms:
+        plan = arm.plan().on(info)
+        key = plan.calibration.digest if plan.calibration else None
+        frozen[arm_name(arm.policy, arm.task, arm.budget)] = Frozen(
+            fingerprint=plan.fingerprint(info), calibration=key
+        )
+        calibrations |= {key: plan.calibration} if key else {}
+    return {"frozen": frozen, "calibrations": calibrations}
+
+
+def steering_changes(old: Manifest, frozen: dict[str, Frozen], done: Iterable[Key]) -> list[str]:
+    found = []
+    for name in sorted({arm_name(key.policy, key.task, key.budget) for key in done} & frozen.keys()):
+        was, now = old.frozen.get(name), frozen[name]
+        if (earlier := was.calibration if was else None) != now.calibration:
+            found.append(f"{name} ran with {'another calibration' if earlier else '--calibration none'}")
+        elif was:
+            found += was.fingerprint.setup.differences(now.fingerprint.setup, search=True)
+    return found
+
+
 def model_changes(old: Manifest, info: ModelInfo) -> list[str]:
-    pairs = ((name, getattr(old, name), getattr(info, name)) for name in ("model", "revision", "dtype"))
+    pairs = [(name, getattr(old, name), getattr(info, name)) for name in ("model", "revision", "dtype")]
+    pairs += [("backend", old.backend.backend, info.backend)] if old.backend else []
     return [f"the {name} was {was} and is now {now}" for name, was, now in pairs if was != now]
 
 
@@ -78,7 +106,8 @@ def refuse(differences: list[str], folder: object, remedy: str) -> None:
 def merged(old: Manifest | None, new: dict[str, Any], info: ModelInfo) -> Manifest:
     """The manifest once this run's rows, policies and tasks are added."""
     if old:
-        new = new | {name: getattr(old, name) | new[name] for name in ("rows", "policies", "tasks")}
+        grown = ("rows", "numbers", "policies", "tasks", "frozen", "calibrations")
+        new = new | {name: getattr(old, name) | new[name] for name in grown}
         for name, was in old.packages.items():
             if (now := new["packages"].get(name, was)) != was:
                 warnings.warn(f"This run began with {name} {was}, and goes on with {now}.", stacklevel=2)

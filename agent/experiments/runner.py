@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from demur.backends import open_backend
+from demur.confidence.file import Calibration
 from demur.defaults import DEFAULT_MODEL
 from demur.errors import DemurError, InputError
 from demur.experiments import identity
@@ -38,6 +39,8 @@ class Tally:
     not_recorded: int = 0
     first_error: str | None = None
     engine: str = ""
+    notes: dict[str, None] = field(default_factory=dict)
+    """Those of this attempt's results, each once."""
 
     def add(self, correct: bool | None) -> None:
         self.done += 1
@@ -50,13 +53,22 @@ def run_sweep(
     *,
     on_progress: Callable[[Tally], None] = lambda tally: None,
     make_solver: Callable[[Sequence[Arm], Source], Solves] = Solver,
-    backend: Callable[[], Backend] | None = None,
+    backend: Source | None = None,
+    arms: Sequence[Arm] | None = None,
+    only: Collection[str] | None = None,
+    recordings: Sequence[Path] = (),
 ) -> Tally:
-    """Everything that can be checked is checked before the model loads."""
+    """Everything that can be checked is checked before the model loads.
+
+    `arms` replace the sweep's own, `only` names the problems to run, and `recordings` are further run
+    folders of the same model to replay.
+    """
     if sweep.out is None:
         raise InputError("Say where the run goes, with --out DIR.")
-    in_file, problems = _problems(sweep)
-    arms = sweep.arms()
+    in_file, problems = sweep_problems(sweep)
+    problems = [problem for problem in problems if only is None or problem.id in only]
+    numbers = {problem.id: number for number, problem in enumerate(in_file, 1)}
+    arms = arms or sweep.arms()
     recorded = read_manifest(sweep.replay) if sweep.replay else None
     with RunFolder.hold(sweep.out) as folder:
         old, new = folder.manifest, identity.describe(sweep.data, problems, arms)
@@ -65,20 +77,25 @@ def run_sweep(
             identity.refuse(
                 identity.changes(old, new, identity.row_hashes(in_file), folder.done), folder.path, remedy
             )
-        with closing(make_solver(arms, backend or _source(sweep, recorded, old))) as solver:
+        with closing(make_solver(arms, backend or model_source(sweep, arms[0], recorded, old))) as solver:
             if recorded:
                 identity.refuse(identity.model_changes(recorded, solver.info), sweep.replay, "Use its model.")
+            new |= identity.freeze(arms, solver.info) | {"numbers": {p.id: numbers[p.id] for p in problems}}
             if old:
                 identity.refuse(identity.model_changes(old, solver.info), folder.path, remedy)
+                identity.refuse(
+                    identity.steering_changes(old, new["frozen"], folder.done), folder.path, remedy
+                )
             folder.save(identity.merged(old, new, solver.info))
-            tally = _Session(folder, problems, arms, sweep.replay, on_progress).finish(solver)
-        write_results(folder, {problem.id: number for number, problem in enumerate(in_file)})
+            replays = [*filter(None, [sweep.replay]), *recordings]
+            tally = _Session(folder, problems, arms, replays, on_progress).finish(solver)
+        write_results(folder, {name: number - 1 for name, number in numbers.items()})
     if tally.failed == tally.total:
         raise DemurError(f"Every problem failed. {tally.first_error}")
     return tally
 
 
-def _problems(sweep: Sweep) -> tuple[list[Problem], list[Problem]]:
+def sweep_problems(sweep: Sweep) -> tuple[list[Problem], list[Problem]]:
     """All of the file's, and those to run."""
     columns = sweep.model_dump(include={"question_column", "answer_column", "id_column"})
     in_file = load_problems(sweep.data, **columns)
@@ -87,13 +104,16 @@ def _problems(sweep: Sweep) -> tuple[list[Problem], list[Problem]]:
     return in_file, in_file[sweep.skip :][: sweep.limit]
 
 
-def _source(sweep: Sweep, recorded: Manifest | None, old: Manifest | None) -> Source:
+def model_source(sweep: Sweep, arm: Arm, recorded: Manifest | None, old: Manifest | None) -> Source:
     if recorded and recorded.backend and sweep.model is None:
         return recorded.backend
-    options = sweep.options
+    model, options = sweep.model, sweep.options
+    if isinstance(arm.calibration, Calibration):
+        model, values = arm.calibration.model_to_load(model, dict(options))
+        options = options.model_copy(update=values)
     if (earlier := recorded or old) and options.dtype == "auto" and earlier.dtype != "int8":
         options = options.model_copy(update={"dtype": earlier.dtype})  # another CPU would pick another
-    return partial(open_backend, DEFAULT_MODEL if sweep.model is None else sweep.model, options)
+    return partial(open_backend, DEFAULT_MODEL if model is None else model, options)
 
 
 class _Session:
@@ -104,11 +124,11 @@ class _Session:
         folder: RunFolder,
         problems: list[Problem],
         arms: list[Arm],
-        replay: Path | None,
+        replays: list[Path],
         on_progress: Callable[[Tally], None],
     ) -> None:
         self.folder, self.on_progress = folder, on_progress
-        self.recordings = [replay, folder.path] if replay else [folder.path]
+        self.recordings = [*replays, folder.path]
         self.tally = Tally(len(problems) * len(arms))
         self.todo: list[tuple[Problem, dict[int, Key]]] = []
         for problem in problems:
@@ -144,6 +164,7 @@ class _Session:
         with self.folder.writing():
             add_rollouts(self.folder.path, solved.problem.question, solved.rollouts)
         self.folder.add(t)
+        tally.notes |= dict.fromkeys(t.notes)
         if t.error is None:
             tally.add(t.trial.correct)
         else:

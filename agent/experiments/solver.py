@@ -52,9 +52,10 @@ class Solves(Protocol):
 class Solver:
     def __init__(self, arms: Sequence[Arm], source: Callable[[], Backend] | ModelInfo) -> None:
         """`source` opens the model; for a replay with none, it says what was recorded."""
-        self.arms, self.plans = arms, [arm.plan() for arm in arms]
+        self.arms, plans = arms, [arm.plan() for arm in arms]
         live = None if isinstance(source, ModelInfo) else source()
         self.info: ModelInfo = live.info if live else source  # type: ignore[assignment]
+        self.plans = [plan.on(self.info) for plan in plans]
         cheap = []
         if live:
             self.plans = [suited(plan, live) for plan in self.plans]

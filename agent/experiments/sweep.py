@@ -10,11 +10,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from demur.backends import ModelOptions
+from demur.confidence.file import Calibration, Given, load_calibration
 from demur.errors import InputError
 from demur.files import read_toml
-from demur.policies.registry import policy_file
-from demur.settings import Plan, Settings
-from demur.task import BUILT_IN, Task, load_task
+from demur.policies.registry import policy_file, policy_name
+from demur.protocols import Policy
+from demur.settings import Plan, Settings, supplied_policy, supplied_task
+from demur.task import BUILT_IN, Task, load_tasks
 from demur.validation import checking
 
 _SETTINGS = Settings.model_fields.keys() - {"seed", "max_tokens"} | {"scorers"}
@@ -40,12 +42,16 @@ class Arm:
     settings: dict[str, Any]
     policy_path: Path | None = None
     policy_source: bytes = b""
+    calibration: Given | None = None
+    loaded_policy: Policy | None = None
+    """One that was given as an object."""
 
     def plan(self) -> Plan:
         spec = self.policy
         if self.policy_path:
             spec = f"{self.policy_path}{spec[spec.index('.py') + 3 :]}"
-        plan = Plan.make(self.loaded_task, spec, max_tokens=self.budget, seed=self.seed, **self.settings)
+        values = {"max_tokens": self.budget, "seed": self.seed, "calibration": self.calibration}
+        plan = Plan.make(self.loaded_task, self.loaded_policy or spec, **values | self.settings)
         return replace(plan, policy_name=self.policy)
 
 
@@ -67,6 +73,7 @@ class Sweep(BaseModel):
     seed: list[int] = Field([0], min_length=1)
     model: str | None = None
     replay: Path | None = None
+    calibration: str | None = None
     options: ModelOptions = ModelOptions()
     settings: dict[str, Any] = {}
     home: Path = Path()
@@ -88,14 +95,24 @@ class Sweep(BaseModel):
         with checking(source if is_file else "Bad setting", "`demur run --help` lists the settings."):
             return cls.model_validate({**values, "options": options, "settings": settings})
 
-    def arms(self) -> list[Arm]:
-        """Every combination, each checked by loading it."""
-        tasks = {name: replace(load_task(self._near(name)), name=name) for name in self.task}
+    def arms(
+        self, task: Task | None = None, policy: Policy | None = None, calibration: Given | None = None
+    ) -> list[Arm]:
+        """Every combination, each checked by loading it. The arguments stand in for the sweep's names."""
+        given = load_calibration(calibration or (self.calibration and self._near(self.calibration)))
+        fitted = given if isinstance(given, Calibration) else None
+        if not task and "task" not in self.model_fields_set:
+            task = supplied_task(fitted)
+        tasks = {task.name: task} if task else load_tasks(self.task, self._near)
+        unset = not policy and "policy" not in self.model_fields_set
+        policies = [supplied_policy(fitted)] if unset else [policy_name(policy)] if policy else self.policy
         arms = []
-        for policy, task, budget, seed in product(self.policy, self.task, self.max_tokens, self.seed):
-            file = policy_file(policy)
+        for name, task_name, budget, seed in product(policies, tasks, self.max_tokens, self.seed):
+            file = policy_file(name)
             path = Path(self._near(str(file))) if file else None
-            arm = Arm(policy, task, budget, seed, tasks[task], self.settings, path)
+            arm = Arm(
+                name, task_name, budget, seed, tasks[task_name], self.settings, path, b"", given, policy
+            )
             arm.plan()
             arms.append(replace(arm, policy_source=path.read_bytes()) if path else arm)
         return arms

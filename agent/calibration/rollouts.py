@@ -1,0 +1,27 @@
+"""The policy under which step risk is fitted: nothing in it looks at risk."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from demur.actions import Move, Verdict
+from demur.policies.record import Record
+from demur.trajectory import Step, Trajectory
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """The greedy trace and `n` samples, with the signals of the policy to be steered.
+
+    Only the greedy trace gets those that cost passes. Other policies draw the same steps, and so replay them.
+    """
+
+    n: int
+    signals: frozenset[str]
+
+    def wants(self, t: Trajectory, step: Step) -> bool:
+        return step.branch == 0
+
+    def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
+        return Record(self.n, forks=0).decide(t)

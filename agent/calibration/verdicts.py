@@ -1,0 +1,86 @@
+"""Fitting confidence under the frozen policy: from the whole search, is the best guess right?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+from scipy.special import expit
+
+from demur.calibration.certify import Split
+from demur.calibration.probe import Probed, probe_layers
+from demur.calibration.regression import Array, Labels, Table, best_penalty, fit
+from demur.calibration.splits import check_classes
+from demur.calibration.worth import Worth, costs_of, worths
+from demur.confidence.features import MSP, PROBE, layer_features, verdict_features
+from demur.confidence.models import Confidence
+from demur.trajectory import Step, Trajectory
+
+_PENALTIES = (0.3, 0.1, 0.03, 0.01, 0.003)
+_L1 = 0.5
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Confidence
+    confidences: Array
+    """Out of fold, for each trajectory; NaN where it has no best guess."""
+    signals: list[Worth]
+    probe: Probed | None
+
+
+def fit_confidence(trajectories: Sequence[Trajectory], *, labels_only: bool) -> Fitted:
+    """One trajectory for each problem. Where the reply is only a label, the layer probe is a feature."""
+    guessed = [(t, tip) for t in trajectories if (tip := _guess(t))]
+    errors = [_wrong(t) for t, _ in guessed]
+    check_classes(len(errors) - sum(errors), sum(errors), "answers")
+    rows = [verdict_features(t, tip) for t, tip in guessed]
+    probe = _probe([t for t, _ in guessed], errors) if labels_only else None
+    if probe:
+        rows = [row | {PROBE: value} for row, value in zip(rows, probe.log_odds, strict=True)]
+    table, labels = Table.of(rows), Labels.of(errors, range(len(errors)))
+    penalty, held_out = best_penalty(table.z, labels, _PENALTIES, _L1)
+    model = table.linear(fit(table.z, labels, penalty, _L1))
+    costs = costs_of(trajectories, [t.steps for t in trajectories])
+    costs["votes"] = fmean(t.usage.generated_tokens - _first_length(t) for t, _ in guessed)
+    confidences = np.full(len(trajectories), np.nan)
+    confidences[[_guess(t) is not None for t in trajectories]] = expit(-held_out)
+    return Fitted(
+        Confidence(model=model, probe=probe.model if probe else None),
+        confidences,
+        worths(table, labels, penalty, _L1, held_out, costs),
+        probe,
+    )
+
+
+def confidences_of(trajectories: Sequence[Trajectory], model: Confidence) -> Array:
+    """Exactly as a solve would give them."""
+    return np.array([model.of(t, tip) if (tip := _guess(t)) else np.nan for t in trajectories])
+
+
+def as_split(trajectories: Sequence[Trajectory], confidences: Array) -> Split:
+    """A threshold only takes answers away: where the policy abstained, it stays so."""
+    answered = np.array([t.status == "answered" for t in trajectories]) & ~np.isnan(confidences)
+    return Split(np.where(answered, confidences, -1.0), np.array([_wrong(t) for t in trajectories]))
+
+
+def _guess(t: Trajectory) -> Step | None:
+    return None if t.tip is None or t.best_guess is None else t.steps[t.tip]
+
+
+def _wrong(t: Trajectory) -> bool:
+    return not (t.trial and t.trial.correct)
+
+
+def _first_length(t: Trajectory) -> int:
+    return sum(len(step.token_ids) for tip in t.finished[:1] for step in t.path(tip.id))
+
+
+def _probe(trajectories: list[Trajectory], errors: list[bool]) -> Probed | None:
+    rows = [layer_features(t) for t in trajectories]
+    if not (names := list(dict.fromkeys(name for row in rows for name in row if name != MSP))):
+        return None
+    table = np.array([[row.get(name, np.nan) for name in (MSP, *names)] for row in rows])
+    return probe_layers(table[:, 1:], expit(table[:, 0]), errors, names)

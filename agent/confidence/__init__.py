@@ -1,0 +1,1 @@
+"""A calibration's file, and applying it: plain arithmetic on its numbers. `demur.calibration` fits one."""
