@@ -8,16 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
 from demur import prompts
-from demur.backends.local.reader import Reader
-from demur.backends.local.runner import Pass, Twig
-from demur.protocols import Studied, TokenScorer, Trace, TraceScorer
+from demur.protocols import TokenScorer, TraceScorer
 from demur.scorers.profile import profiled
+from demur.traces import Pass, Studied, Trace, Twig
+
+if TYPE_CHECKING:
+    from demur.backends.local.reader import Reader
 
 STRIDE = 8
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import methodcaller
+from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from demur.backends.local.reader import Reader
-from demur.protocols import Studied, Trace, TraceScorer
+from demur.protocols import TraceScorer
 from demur.scorers.answer_channel import STRIDE, on_answer
-from demur.scorers.epistemic import DIRECTIONS, gradient_norms
-from demur.scorers.weight_gradients import check_weights
+from demur.scorers.epistemic import DIRECTIONS
+from demur.traces import Studied, Trace
+
+if TYPE_CHECKING:
+    from demur.backends.local.reader import Reader
 
 
 def answer_epistemic(
@@ -21,8 +25,10 @@ def answer_epistemic(
     directions: PositiveInt = DIRECTIONS,
     exact: bool = False,
 ) -> Studied:
-    norms = partial(gradient_norms, reader, directions=directions, exact=exact)
+    norms = partial(reader.gradient_norms, directions=directions, exact=exact)
     return on_answer("answer-epistemic", trace, reader, stride, norms, fresh=True)
 
 
-SCORER = TraceScorer("answer-epistemic", answer_epistemic, "finished", "gradients", check=check_weights)
+SCORER = TraceScorer(
+    "answer-epistemic", answer_epistemic, "finished", "gradients", check=methodcaller("check_weights")
+)

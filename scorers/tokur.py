@@ -9,27 +9,30 @@ For one token, Eᵀx is N(0, σ² ‖x‖²) in each of its few components, so t
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from demur.backends.local.reader import Reader, hooked
-from demur.backends.local.twin import Projection
 from demur.errors import InputError
-from demur.protocols import Studied, Trace, TraceScorer
+from demur.protocols import TraceScorer
 from demur.scorers.random_perturbation import noise
+from demur.traces import Studied, Trace
+
+if TYPE_CHECKING:
+    from demur.backends.local.reader import Reader
 
 RANK = 8
 DRAWS = 2
 SIGMA = 0.1
 
 
-def find_layers(reader: Reader) -> list[Projection]:
+def find_layers(reader: Reader) -> list[Any]:
     layers = [
         layer
         for name, layer in reader.twin.model.named_modules()
-        if name.endswith((".q_proj", ".k_proj")) and isinstance(layer, Projection)
+        if name.endswith((".q_proj", ".k_proj")) and layer in reader.twin.projections
     ]
     if not layers:
         raise InputError(
@@ -47,7 +50,7 @@ def tokur(trace: Trace, reader: Reader, *, sigma: NonNegativeFloat = SIGMA) -> S
     copies = []
     for draw in draws:
         shifts = zip(layers, reader.memo["tokur"], draw.split(RANK, dim=1), strict=True)
-        with hooked([(layer, partial(_shifted, z @ u.T)) for layer, u, z in shifts]):
+        with reader.twin.hooked([(layer, partial(_shifted, z @ u.T)) for layer, u, z in shifts]):
             copies.append(reader.logits(reading).softmax(-1))
     mean = torch.stack(copies).mean(0)
     values = sum(copy.xlogy(copy / mean.clamp(min=1e-38)).sum(-1) for copy in copies) / DRAWS

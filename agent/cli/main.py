@@ -7,16 +7,19 @@ from typing import Annotated
 
 import typer
 
+from demur.cli.calibrate import calibrate
 from demur.cli.chat import chat
 from demur.cli.failure import reported
 from demur.cli.report import report
 from demur.cli.run import run
+from demur.cli.score import score
+from demur.cli.serve import serve
 from demur.cli.show import show
 from demur.cli.solve import solve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (solve, chat, show, run, report):
+for command in (solve, chat, show, score, run, report, calibrate, serve):
     app.command()(reported(command))
 
 

@@ -22,13 +22,14 @@ BARE = Task(instructions="Solve the problem step by step.")
 """For other models' reasoning, which follows no example of ours."""
 
 
-def parser(doc: str | None, rows: int) -> argparse.ArgumentParser:
+def parser(doc: str | None, rows: int, *, resumable: bool = True) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawTextHelpFormatter)
     made.add_argument("--model", default=DEFAULT_MODEL)
     made.add_argument("--dtype", default="auto")
-    made.add_argument("--cache-gb", type=float, default=2)
     made.add_argument("--rows", type=int, default=rows)
-    made.add_argument("--out", type=Path, required=True, help="the folder for the model's work")
+    if resumable:
+        made.add_argument("--cache-gb", type=float, default=2)
+        made.add_argument("--out", type=Path, required=True, help="the folder for the model's work")
     made.add_argument("--json", type=Path, help="where to write the figures, besides printing them")
     return made
 

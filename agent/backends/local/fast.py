@@ -13,10 +13,11 @@ from torch import Tensor
 from demur.backends.local import attention
 from demur.backends.local.attention import Batch, Pool, Row, current_batch, make_groups, tree_group
 from demur.backends.local.graphs import Graphs
-from demur.backends.local.runner import Pass, StepWindow, Twig
+from demur.backends.local.runner import StepWindow
 from demur.backends.local.slots import Slots
 from demur.backends.local.twin import Twin
 from demur.protocols import Ids, Probe
+from demur.traces import Pass, Twig
 
 ARCHITECTURES = frozenset(
     {"gemma2", "gemma3_text", "gpt2", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}

@@ -19,9 +19,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers import DynamicCache
 
-from demur.backends.local.runner import Pass, StepWindow, Twig
+from demur.backends.local.runner import StepWindow
 from demur.backends.local.twin import Twin
 from demur.protocols import Ids, Probe
+from demur.traces import Pass, Twig
 
 _MOST_SAVED = 256
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from demur.backends.local import mlp_writes, weight_gradients
 from demur.backends.local.head import OutputHead
-from demur.backends.local.runner import Pass, Runner, Twig
+from demur.backends.local.runner import Runner
 from demur.backends.local.text import Text
 from demur.backends.local.twin import Twin
 from demur.protocols import Studied, Study, Trace
+from demur.traces import Pass, Twig
 
 _ROWS = 128  # of logits in memory at a time
 
@@ -78,17 +79,11 @@ class Reader:
                 found.append([(self.text.piece((i,)), p) for i, p in zip(row, chances, strict=True)])
         return trace.by_step(found)
 
+    check_writes = mlp_writes.find_writers
+    writes = mlp_writes.read_writes
+    check_weights = weight_gradients.check_weights
+    gradient_norms = weight_gradients.gradient_norms
+
 
 def _predicting(trace: Trace) -> list[int]:
     return [place - 1 for span in trace.spans for place in span]
-
-
-@contextmanager
-def hooked(hooks: Sequence[tuple[nn.Module, Callable[[Any, Any], Any]]]) -> Iterator[None]:
-    """Call each hook with its module's first input and its output. What it returns replaces the output."""
-    with ExitStack() as stack:
-        for module, hook in hooks:
-            stack.enter_context(
-                module.register_forward_hook(lambda _, x, y, hook=hook: hook(x[0] if x else None, y))
-            )
-        yield

@@ -3,38 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from demur.backends.local.twin import Twin
 from demur.protocols import Ids, Probe
+from demur.traces import Pass, Twig
 
 Cursor = TypeVar("Cursor")
 
 
 class CacheFull(Exception):
     """Every slot is in use by an open cursor."""
-
-
-class Twig(NamedTuple):
-    """Tokens to read after the first `at` of a sequence, and those among them whose logits are wanted."""
-
-    at: int
-    ids: Ids
-    kept: list[int]
-
-
-@dataclass
-class Pass:
-    """A reading that leaves the cache alone. `run`: [copies, tokens, width] → [copies, kept, vocabulary]."""
-
-    ids: list[int]
-    positions: list[int]
-    kept: list[int]
-    run: Callable[[Tensor], Tensor]
 
 
 class Runner(Protocol[Cursor]):

@@ -7,9 +7,9 @@ a perturbation far below bfloat16's resolution be measured on a bfloat16 model.
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -111,6 +111,16 @@ class Twin:
         finally:
             for layer in layers:
                 layer.relative, layer.reference = False, None
+
+    @contextmanager
+    def hooked(self, hooks: Sequence[tuple[nn.Module, Callable[[Any, Any], Any]]]) -> Iterator[None]:
+        """Call each hook with its module's first input and its output, which what it returns replaces."""
+        with ExitStack() as stack:
+            for module, hook in hooks:
+                stack.enter_context(
+                    module.register_forward_hook(lambda _, x, y, hook=hook: hook(x[0] if x else None, y))
+                )
+            yield
 
 
 def cannot_be_twinned(model: Any) -> bool:

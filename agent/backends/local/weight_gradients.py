@@ -6,15 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from demur.backends.local.reader import Reader, hooked
-from demur.backends.local.runner import Pass
 from demur.backends.local.twin import Projection
 from demur.errors import InputError
+from demur.traces import Pass
+
+if TYPE_CHECKING:
+    from demur.backends.local.reader import Reader
 
 _EPSILON = 3e-5  # small enough for logits to move in a line, large enough for float32 to see it
 
@@ -27,7 +30,12 @@ def check_weights(reader: Reader) -> None:
         )
 
 
-def exact(reader: Reader, reading: Pass, targets: Tensor) -> Tensor:
+def gradient_norms(reader: Reader, reading: Pass, targets: Tensor, directions: int, exact: bool) -> Tensor:
+    """For the target at each of a pass's kept positions."""
+    return _exact(reader, reading, targets) if exact else _estimate(reader, reading, targets, directions)
+
+
+def _exact(reader: Reader, reading: Pass, targets: Tensor) -> Tensor:
     """A backward pass for each token.
 
     A matrix's gradient is Σ_t g_t x_tᵀ, so its squared norm is the sum of (G Gᵀ) ∘ (X Xᵀ).
@@ -39,7 +47,11 @@ def exact(reader: Reader, reading: Pass, targets: Tensor) -> Tensor:
         return y.clone()  # the model may change it in place
 
     matrices, loose = _parameters(reader)
-    with torch.enable_grad(), _differentiable(loose), hooked([(m, partial(watch, m)) for m in matrices]):
+    with (
+        torch.enable_grad(),
+        _differentiable(loose),
+        reader.twin.hooked([(m, partial(watch, m)) for m in matrices]),
+    ):
         logits = reader.logits(reading)
         norms = []
         for row, slope in enumerate(_slopes(logits.detach(), targets)):
@@ -52,7 +64,7 @@ def exact(reader: Reader, reading: Pass, targets: Tensor) -> Tensor:
     return torch.stack(norms)
 
 
-def estimate(reader: Reader, reading: Pass, targets: Tensor, directions: int) -> Tensor:
+def _estimate(reader: Reader, reading: Pass, targets: Tensor, directions: int) -> Tensor:
     """E[(∇p · v)²] = ‖∇p‖² for v of random signs, and one pass with θ + εv gives ∇p · v for every token."""
     with reader.twin.relative():
         clean = reader.logits(reading)
@@ -148,7 +160,7 @@ def _moved(reader: Reader, direction: int) -> Iterator[None]:
     try:
         for parameter in loose:  # rebound, since its memory may be the application's own model's
             parameter.data = parameter.data + _EPSILON * signs(*parameter.shape)
-        with hooked([(layer, shift(layer)) for layer in matrices]):
+        with reader.twin.hooked([(layer, shift(layer)) for layer in matrices]):
             yield
     finally:
         for parameter, original in zip(loose, originals, strict=True):

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from demur.backends.local.reader import Reader, hooked
-from demur.backends.local.runner import Twig
 from demur.errors import InputError
-from demur.protocols import Trace
+from demur.traces import Trace, Twig
+
+if TYPE_CHECKING:
+    from demur.backends.local.reader import Reader
 
 _WRITERS = ("post_feedforward_layernorm", "mlp", "feed_forward", "block_sparse_moe")
 """In order of preference: where a norm follows the MLP, the write is the norm's output."""
@@ -38,7 +39,7 @@ def read_writes(reader: Reader, trace: Trace, twigs: Sequence[Twig]) -> Iterator
         def keep(_: Any, y: Any, writes: list[Tensor] = writes, kept: list[int] = reading.kept) -> None:
             writes.append(_rows(y)[kept])
 
-        with hooked([(writer, keep) for writer in reader.memo["writers"]]):
+        with reader.twin.hooked([(writer, keep) for writer in reader.memo["writers"]]):
             logits = reader.logits(reading)
         yield from zip(torch.stack(writes, dim=1), logits, strict=True)
 
@@ -57,7 +58,7 @@ def _verified(reader: Reader, trace: Trace) -> list[nn.Module]:
         return (y[0] * 0, *y[1:]) if isinstance(y, tuple) else y * 0
 
     for hook in (keep, silence):
-        with hooked([(writer, hook), (layer, keep)]):
+        with reader.twin.hooked([(writer, hook), (layer, keep)]):
             reading.run(reader.twin.embed(reading.ids)[None])
     write, full, without = seen
     if not without.any() or (full - without - write).norm() > 0.02 * write.norm() + 1e-5 * full.norm():

@@ -1,0 +1,45 @@
+"""A run's rollouts as one small file, and back.
+
+    python benchmarks/recordings.py pack RUN_FOLDER FILE.xz
+    python benchmarks/recordings.py unpack FILE.xz RUN_FOLDER
+
+The file holds what the model wrote and its signals, to four figures, under hashes of the requests. It holds
+no question. A replay of it therefore needs the problems and `--model`, whose tokenizer lays out the prompts;
+the model generates only what the recording lacks.
+"""
+
+import argparse
+import json
+import lzma
+from pathlib import Path
+
+
+def pack(folder: Path, file: Path) -> None:
+    rollouts = {}
+    for path in sorted((folder / "rollouts").glob("*.jsonl")):
+        lines = filter(None, path.read_text().splitlines())
+        entries = dict(
+            json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}")) for line in lines
+        )
+        rollouts[path.stem] = {key: value for key, value in entries.items() if "ids" not in value}
+    manifest = json.loads((folder / "run.json").read_text())
+    manifest["data"] = Path(manifest["data"]).name
+    packed = json.dumps({"manifest": manifest, "rollouts": rollouts}, separators=(",", ":"))
+    file.write_bytes(lzma.compress(packed.encode(), preset=9))
+
+
+def unpack(file: Path, folder: Path) -> None:
+    packed = json.loads(lzma.decompress(file.read_bytes()))
+    (folder / "rollouts").mkdir(parents=True)
+    (folder / "run.json").write_text(json.dumps(packed["manifest"]))
+    for name, entries in packed["rollouts"].items():
+        (folder / "rollouts" / f"{name}.jsonl").write_text("\n".join(map(json.dumps, entries.items())))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=["pack", "unpack"])
+    parser.add_argument("source", type=Path)
+    parser.add_argument("target", type=Path)
+    args = parser.parse_args()
+    {"pack": pack, "unpack": unpack}[args.job](args.source, args.target)
