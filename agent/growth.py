@@ -9,13 +9,14 @@ from typing import Any
 
 from demur import prompts
 from demur.actions import ROOT
+from demur.errors import PolicyError
 from demur.events import Draft, Progress
 from demur.moves import Bud
 from demur.protocols import Decode, Decoded, Encoder, Ids, InlineScorer, Job, Prompt
 from demur.seeds import derive_seed
 from demur.settings import Plan
 from demur.step_rule import LONGEST, Span
-from demur.thinking import still_thinking
+from demur.thinking import spoken, still_thinking
 from demur.trajectory import Step, Trajectory, written
 
 ATTEMPTS = 6
@@ -57,7 +58,7 @@ class Grower:
         self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, InlineScorer))
         spellings = {s: None for label in plan.task.labels for s in (label, label[0].upper() + label[1:])}
         self.options = tuple(backend.encode(spelling) for spelling in spellings)
-        self.context = backend.info.longest
+        self.context, self.whole, self.task = backend.info.longest, not backend.info.continues, plan.task
         self.draws: Counter[tuple[int | None, float]] = Counter()
         self.branches = 0
 
@@ -94,14 +95,14 @@ class Grower:
         thought, said = self._spent(bud.parent)
         self._write_preface(step, bud, thought)
         context = context_ids(t, bud.parent)
-        prefix = context + tuple(step.preface_ids)
+        prefix = self._as_turns(step) if self.whole else context + tuple(step.preface_ids)
         thinking = self.thinking_after(bud.parent) and not step.forced
         allowance = settings.max_branch_tokens - (0 if thinking or bud.origin == "reflect" else said)
         room = max(0, min(LONGEST + 1 if thinking else allowance, self.context - len(prefix)))
         job = Decode(
             problem=t.id,
             prefix=prefix,
-            limit=min(room, LONGEST),
+            limit=room if self.whole else min(room, LONGEST),
             seen=len(context) if t.steps else 0,
             temperature=temperature,
             top_p=settings.top_p,
@@ -112,6 +113,23 @@ class Grower:
             on_text=(lambda text: emit(Draft(step.branch, text))) if (emit := self.emit) else None,
         )
         return _Draw(step, job, room, bud.rejected, self._lineage(step))
+
+    def _as_turns(self, step: Step) -> Ids:
+        """For a backend that writes only whole replies: each step is a turn, and each preface the user's."""
+        if step.parent is not ROOT and not step.preface:
+            raise PolicyError(
+                f"The policy asked to go on from step {step.parent}, but {self.backend.info.model} is on a "
+                "server that cannot continue a prefix. There, start at ROOT, or Reflect on a whole reply."
+            )
+        turns = [dict(turn) for turn in self.task.prompt(self.t.messages)]
+        for earlier in (*self.t.path(step.parent), step):
+            if earlier.parent is not ROOT:
+                turns.append({"role": "user", "content": earlier.preface.strip()})
+            elif earlier.preface:
+                turns[-1]["content"] += f"\n\n{earlier.preface.strip()}"
+            if earlier is not step:
+                turns.append({"role": "assistant", "content": spoken(earlier.text)})
+        return self.backend.encode_chat(turns, None).ids
 
     def _spent(self, tip: int | None) -> tuple[int, int]:
         """A branch's tokens inside thinking, and outside it since its last reflection."""
@@ -127,7 +145,8 @@ class Grower:
 
     def _write_preface(self, step: Step, bud: Bud, thought: int) -> None:
         if bud.origin == "reflect":
-            step.preface = prompts.render("reflect", step=bud.doubted.text.strip() if bud.doubted else None)
+            doubted = bud.doubted.text.strip() if bud.doubted else None
+            step.preface = prompts.render("reflect_turn" if self.whole else "reflect", step=doubted)
         elif bud.preface:
             joined = bud.parent is not ROOT and not self.t.steps[bud.parent].text[-1:].isspace()
             step.preface = " " * joined + bud.preface
@@ -183,7 +202,7 @@ class Grower:
         step.id, step.text, step.end = len(t.steps), "".join(decoded.tokens), decoded.end
         step.token_ids, step.tokens = list(decoded.token_ids), list(decoded.tokens)
         step.token_signals = dict(decoded.signals)
-        if step.end == "budget" and len(step.token_ids) == LONGEST < draw.room:
+        if step.end == "budget" and len(step.token_ids) == LONGEST < draw.room and not self.whole:
             step.end = None  # only the step is at its cap; the branch goes on
         if step.end == "stop" and not step.text.strip() and (step.parent is ROOT or step.preface):
             step.end = "empty"

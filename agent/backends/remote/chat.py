@@ -1,0 +1,94 @@
+"""OpenAI's chat route, which any server has. It writes only whole replies, and gives no ids.
+
+A prompt's "ids" are its messages, four bytes to each. That is about a token, and needs no table, so a
+recording made by one process can be carried on by another. A written token's id is a hash of its text.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from demur.backends.remote.client import RefusedError
+from demur.backends.remote.site import Site
+from demur.backends.remote.source import TOP, Chunk, Request, Token
+from demur.backends.remote.table import JOINER, odds_of
+from demur.errors import ModelError
+from demur.protocols import Ids, Prompt
+from demur.seeds import derive_seed
+from demur.trajectory import Message
+
+_BYTES = 4
+_OPTIONAL = ("logprobs", "seed")
+
+
+class Chat:
+    width = 8
+    plain = False
+
+    def __init__(self, site: Site) -> None:
+        self.site, self.vocabulary = site, self
+        self._refused: set[str] = set()
+        context = site.card.get("max_model_len") or site.card.get("context_length")
+        self.info = site.describe("openai", self._negotiate(), context, continues=False)
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        data = text.encode()
+        return tuple(int.from_bytes(data[at : at + _BYTES]) for at in range(0, len(data), _BYTES))
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        turns = [[m["role"], m["content"].replace("<|", f"<{JOINER}|")] for m in messages]
+        return Prompt(self.encode(json.dumps(turns, ensure_ascii=False, separators=(",", ":"))))
+
+    def piece(self, ids: Ids) -> str:
+        return b"".join(token.to_bytes(_BYTES).lstrip(b"\0") for token in ids).decode(errors="replace")
+
+    def draw(self, request: Request) -> Chunk:
+        body: dict[str, Any] = {
+            "messages": [
+                {"role": role, "content": text} for role, text in json.loads(self.piece(request.prefix))
+            ],
+            "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens": request.size,
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+        }
+        body |= {} if "seed" in self._refused else {"seed": request.seed}
+        body |= {} if "logprobs" in self._refused else {"logprobs": True, "top_logprobs": TOP}
+        reply = self.site.post(f"{self.site.api}/chat/completions", **body | self.site.client.options.request)
+        choice = reply["choices"][0]
+        if (reason := choice.get("finish_reason")) in ("error", "abort"):
+            raise ModelError(
+                f"The server at {self.site.client.url} ended a reply with {reason!r}. See its log."
+            )
+        tokens = _tokens(choice, (reply.get("usage") or {}).get("completion_tokens"))
+        tokens[-1] = replace(tokens[-1], stops=reason not in ("length", "content_filter"))
+        return Chunk(tokens, len(tokens))
+
+    def _negotiate(self) -> Chunk:
+        """Ask for a short reply, and do without each field that the server turns down."""
+        request = Request(self.encode_chat([{"role": "user", "content": "Hi"}], None).ids, 16)
+        while True:
+            try:
+                return self.draw(request)
+            except RefusedError as error:
+                named = {name for name in (*_OPTIONAL, "max_tokens") if name in str(error)}
+                if error.status not in (400, 422) or not (more := (named or {*_OPTIONAL}) - self._refused):
+                    raise
+                self._refused |= more
+
+
+def _tokens(choice: dict[str, Any], count: int | None) -> list[Token]:
+    """As many as the server counted, which may include a hidden thought. Joined, they are the reply."""
+    text = choice["message"].get("content") or ""
+    entries = (choice.get("logprobs") or {}).get("content") or []
+    count = max(1, len(entries), count or (0 if entries else math.ceil(len(text.encode()) / _BYTES)))
+    pieces = [entry["token"] for entry in entries]
+    if "".join(pieces) != text:
+        parts = len(entries) or count
+        pieces = [text[len(text) * i // parts : len(text) * (i + 1) // parts] for i in range(parts)]
+    pieces += [""] * (count - len(pieces))
+    odds = [odds_of(entry, lambda _: None) for entry in entries] + [None] * (count - len(entries))
+    return [Token(derive_seed(piece), piece, own) for piece, own in zip(pieces, odds, strict=True)]

@@ -1,0 +1,87 @@
+"""OpenAI's completions route. It needs a local copy of the model, for the chat template and the ids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from demur.backends.remote.client import RefusedError
+from demur.backends.remote.site import Site, trial
+from demur.backends.remote.source import TOP, Chunk, Request
+from demur.backends.remote.table import Entry, Table
+from demur.errors import InputError
+from demur.protocols import Ids, Prompt
+from demur.trajectory import Message
+
+if TYPE_CHECKING:
+    from demur.backends.local.text import Text
+
+_SAMPLE = "Unquestionably, thermodynamics outlasts bookkeeping; naïve façades 你好 здравствуйте 🙂"
+
+
+class Completions:
+    width = 8
+
+    def __init__(self, site: Site, local: Text) -> None:
+        self.site, self.local, self.vocabulary, self.plain = site, local, self, local.plain
+        tokenizer = local.tokenizer
+        names = [name or "" for name in tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))]
+        added = set(tokenizer.get_added_vocab().values())
+        self.table = Table(names, added, lambda text: local.encode(text, control=True))
+        self.piece = self.table.piece
+        self._opening = tokenizer.bos_token_id if self._adds_opening() else None
+        self._log_probs = {"logprobs": TOP}
+        try:
+            sample = trial(self)
+        except RefusedError:
+            self._log_probs = {}
+            sample = trial(self)
+        self.info = site.describe("openai", sample, site.card.get("max_model_len"))
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        return self.local.encode(text if control else self.table.defuse(text), control=control)
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        safe = [{**message, "content": self.table.defuse(message["content"])} for message in messages]
+        return self.local.encode_chat(safe, thinking)
+
+    def draw(self, request: Request) -> Chunk:
+        prompt = self.piece(request.prefix[request.prefix[0] == self._opening :])
+        values = {"seed": request.seed, "temperature": request.temperature, "top_p": request.top_p}
+        reply = self._post(prompt=prompt, max_tokens=request.size, **values, **self._log_probs)
+        choice = reply["choices"][0]
+        stop = None if choice["finish_reason"] == "length" else min(self.local.stop_ids)
+        tokens = self.table.identify(choice["text"], _entries(choice.get("logprobs") or {}), stop)
+        return Chunk(tokens, reply["usage"]["completion_tokens"])
+
+    def _adds_opening(self) -> bool:
+        """Compare the server's count of a prompt's tokens with ours. It may be one more, for a BOS."""
+        ours, url = len(self.local.encode(_SAMPLE)), self.site.client.url
+        try:
+            theirs = self._post(prompt=_SAMPLE, max_tokens=1)["usage"]["prompt_tokens"]
+        except RefusedError as error:
+            raise InputError(
+                f"The server at {url} cannot continue a prefix, so there are no steps for a scoring model to "
+                f"score. Leave out --scoring-model. ({error})"
+            ) from None
+        if theirs - ours not in (0, 1):
+            raise InputError(
+                f"The server at {url} reads {theirs} tokens where the scoring model reads {ours}: their "
+                "tokenizers differ, or it puts a prefix through its chat template. Give a copy of the model "
+                "that it serves, or leave out --scoring-model."
+            )
+        return theirs > ours
+
+    def _post(self, **body: Any) -> Any:
+        return self.site.post(f"{self.site.api}/completions", **body | self.site.client.options.request)
+
+
+def _entries(log_probs: dict[str, Any]) -> list[Entry]:
+    """Some servers give this route's log-probs in the shape of the chat route's."""
+    if "tokens" not in log_probs:
+        return log_probs.get("content") or []
+    tops = log_probs.get("top_logprobs") or [None] * len(log_probs["tokens"])
+    return [
+        {"token": text, "logprob": own, "top_logprobs": [{"token": t, "logprob": top[t]} for t in top or ()]}
+        for text, own, top in zip(log_probs["tokens"], log_probs["token_logprobs"], tops, strict=True)
+    ]

@@ -1,0 +1,73 @@
+"""Ollama, by its own routes: the OpenAI ones would put a prefix through the chat template again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from demur.backends.remote.site import Site, trial
+from demur.backends.remote.source import TOP, Chunk, Request, Vocabulary
+from demur.backends.remote.table import Table
+from demur.protocols import Ids, Prompt
+from demur.thinking import OPEN
+from demur.trajectory import Message
+
+_CONTROL_TYPES = (3, 4)  # GGUF's "control" and "user-defined"
+_NEUTRAL = {"top_k": 0, "min_p": 0, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+
+
+class Ollama:
+    width = 4
+    plain = False
+
+    def __init__(self, site: Site, local: Vocabulary | None) -> None:
+        self.site, self.vocabulary = site, self
+        options = site.client.options
+        self._options = ({"num_ctx": options.context} if options.context else {}) | options.request
+        shown = site.post(f"{site.root}/api/show", verbose=True)
+        self._thinks = "thinking" in shown.get("capabilities", ())
+        facts = {key.removeprefix("tokenizer.ggml."): value for key, value in shown["model_info"].items()}
+        controls = {token for token, kind in enumerate(facts["token_type"]) if kind in _CONTROL_TYPES}
+        self.table = Table(facts["tokens"], controls, partial(local.encode, control=True) if local else None)
+        self.piece, self.size, self._stop = self.table.piece, self.table.size, facts["eos_token_id"]
+        self._opening = (facts["bos_token_id"],) if facts.get("add_bos_token") else ()
+        sample = trial(self)
+        running = site.client.call(f"{site.root}/api/ps")["models"]
+        loaded: Any = next((model for model in running if model["name"] == site.model), {})
+        dtype, revision = shown["details"]["quantization_level"], loaded.get("digest")
+        self.info = site.describe(
+            "ollama", sample, loaded.get("context_length"), dtype=dtype, revision=revision
+        )
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        return self.table.tokenise(text if control else self.table.defuse(text))
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        safe = [{**message, "content": self.table.defuse(message["content"])} for message in messages]
+        switch = {"think": thinking} if self._thinks and thinking is not None else {}
+        reply = self._post("chat", {"num_predict": 1}, messages=safe, _debug_render_only=True, **switch)
+        rendered = reply["_debug_info"]["rendered_template"]
+        ids = self.table.tokenise(rendered)
+        opened = ids[: len(self._opening)] == self._opening
+        return Prompt(ids if opened else self._opening + ids, rendered.rstrip().endswith(OPEN))
+
+    def draw(self, request: Request) -> Chunk:
+        values = {"seed": request.seed, "temperature": request.temperature, "top_p": request.top_p}
+        reply = self._post(
+            "generate",
+            {"num_predict": request.size, **values, **_NEUTRAL},
+            prompt=self.piece(request.prefix[len(self._opening) :]),  # Ollama adds that itself
+            raw=True,
+            think=False,  # or it would take the thought out of the text
+            logprobs=True,
+            top_logprobs=TOP,
+        )
+        stop = self._stop if reply["done_reason"] == "stop" else None
+        tokens = self.table.identify(reply["response"], reply.get("logprobs") or (), stop)
+        return Chunk(tokens, reply.get("eval_count", 0))
+
+    def _post(self, route: str, options: dict[str, Any], **body: Any) -> Any:
+        """Left to itself, Ollama cuts a prompt that is too long, and says nothing."""
+        body |= {"options": options | self._options, "stream": False, "truncate": False, "shift": False}
+        return self.site.post(f"{self.site.root}/api/{route}", **body)

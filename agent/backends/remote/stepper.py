@@ -1,0 +1,126 @@
+"""The backend over any source of tokens.
+
+Tokens are asked for a few at a time, and a reply counts only once it has arrived whole, so a retry cannot
+count one twice. What comes after a step's end is kept for the step that continues it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from demur.backends.remote.source import CHUNK, Chunk, Request, Source, Token, Vocabulary
+from demur.backends.remote.steps import Cut, Reply
+from demur.errors import PromptTooLongError
+from demur.protocols import Decode, Ids, Job, ModelInfo, Outcome, Prompt
+from demur.trajectory import Message
+
+_PATIENCE = 0.02  # seconds, after which the worker looks at deadlines and new problems
+
+
+@dataclass
+class _Problem:
+    rows: dict[Reply, int] = field(default_factory=dict)
+    """The steps in hand, each with its place in the order of submission."""
+    submitted: int = 0
+    spare: dict[tuple[Ids, float, float], dict[int, list[Token]]] = field(default_factory=dict)
+    """By prefix and sampling, then by place: two branches can share a prefix, and either may end first."""
+    wasted: int = 0
+
+    def take_spare(self, job: Decode) -> list[Token]:
+        kept = self.spare.get((job.prefix, job.temperature, job.top_p))
+        return kept.pop(min(kept)) if kept else []
+
+    def retire(self, row: Reply) -> None:
+        job, place = row.job, self.rows.pop(row)
+        self.wasted += row.wasted
+        if row.end is None:
+            key = (job.prefix + tuple(token.id for token in row.tokens), job.temperature, job.top_p)
+            self.spare.setdefault(key, {})[place] = list(row.ahead)
+        else:
+            self.wasted += len(row.ahead)
+
+    def unreported(self) -> int:
+        in_hand = sum(len(row.tokens) + len(row.ahead) + row.wasted for row in self.rows)
+        return self.wasted + in_hand + sum(len(t) for kept in self.spare.values() for t in kept.values())
+
+
+class Stepper:
+    def __init__(self, source: Source, vocabulary: Vocabulary, info: ModelInfo, chunk: int = CHUNK) -> None:
+        self.source, self.vocabulary, self.info, self.chunk = source, vocabulary, info, chunk
+        self._problems: defaultdict[str, _Problem] = defaultdict(_Problem)
+        self._new: list[Reply] = []
+        self._sent: dict[Request, Reply] = {}
+        self._clock = 0.0
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        return self.vocabulary.encode_chat(messages, thinking)
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        return self.vocabulary.encode(text, control=control)
+
+    def start(self) -> None:
+        """Connecting has loaded the model already."""
+
+    def has_room(self) -> bool:
+        return len(self._new) + len(self._sent) < self.source.width
+
+    def submit(self, job: Job) -> None:
+        assert isinstance(job, Decode), "only a local model can score"
+        problem = self._problems[job.problem]
+        whole = not self.info.continues
+        row = Reply(job) if whole else Cut(job, self.vocabulary, self.chunk, problem.take_spare(job))
+        problem.rows[row] = problem.submitted
+        problem.submitted += 1
+        self._new.append(row)
+
+    def advance(self, wait: float = _PATIENCE) -> list[tuple[Job, Outcome | Exception]]:
+        if not self._sent:
+            self._clock = time.perf_counter()
+        new, self._new = self._new, []
+        ended = [self._move(row, None) for row in new]
+        if self._sent:
+            replies = self.source.poll(0 if any(ended) else wait)
+            self._share_time()
+            ended += [
+                self._move(row, reply) for sent, reply in replies if (row := self._sent.pop(sent, None))
+            ]
+        return [pair for pair in ended if pair]
+
+    def release(self, problem: str) -> int:
+        """The tokens returned include those that were generated ahead and never became a step."""
+        self._new = [row for row in self._new if row.job.problem != problem]
+        for request in [request for request, row in self._sent.items() if row.job.problem == problem]:
+            del self._sent[request]
+            self.source.cancel(request)
+        return self._problems.pop(problem, _Problem()).unreported()
+
+    def close(self) -> None:
+        self.source.close()
+
+    def _move(self, row: Reply, reply: Chunk | Exception | None) -> tuple[Job, Outcome | Exception] | None:
+        """Take a step as far as it will go. A fault ends its problem, and no other."""
+        try:
+            if isinstance(reply, PromptTooLongError) and (row.job.seen or row.tokens):
+                row.finish("budget")  # the branch has filled the context
+            elif isinstance(reply, Exception):
+                raise reply
+            elif reply:
+                row.receive(reply)
+            row.proceed()
+            if not row.done:
+                self.source.send(request := row.request())
+                self._sent[request] = row
+                return None
+            outcome = row.outcome()
+        except Exception as error:
+            return row.job, error
+        self._problems[row.job.problem].retire(row)
+        return row.job, outcome
+
+    def _share_time(self) -> None:
+        began, self._clock = self._clock, time.perf_counter()
+        for row in self._sent.values():
+            row.seconds += (self._clock - began) / len(self._sent)

@@ -1,0 +1,162 @@
+"""A step being cut from the tokens that a server sends, by the same rule as in the local engine."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import deque
+from collections.abc import Iterable
+
+from demur.backends.remote.signals import measure
+from demur.backends.remote.source import Chunk, Odds, Request, Token, Vocabulary
+from demur.backends.remote.vocabulary import CONTROL
+from demur.protocols import Decode, Decoded
+from demur.seeds import derive_seed
+from demur.step_rule import UNFINISHED_CHARACTER, Span
+from demur.trajectory import Ending
+
+_TRIAL = 4  # tokens, enough for any character
+
+
+class Reply:
+    """A whole reply as one step, for a server that cannot go on from a prefix."""
+
+    def __init__(self, job: Decode) -> None:
+        self.job = job
+        self.tokens: list[Token] = []
+        self.ahead: deque[Token] = deque()
+        """Generated and not yet taken. Once the step is done, they are the start of the next."""
+        self.wasted = 0
+        self.reprefilled = 0
+        self.seconds = 0.0
+        self.end: Ending | None = None if job.limit > 0 else "budget"
+        self.done = job.limit < 1
+
+    def request(self) -> Request:
+        job = self.job
+        return Request(job.prefix, job.limit, job.seed, job.temperature, job.top_p)
+
+    def receive(self, chunk: Chunk) -> None:
+        self.tokens = chunk.tokens
+        self.finish("stop" if chunk.tokens and chunk.tokens[-1].stops else "budget")
+
+    def proceed(self) -> None:
+        if self.job.on_text and self.tokens:
+            self.job.on_text("".join(token.text for token in self.tokens))
+
+    def finish(self, end: Ending | None) -> None:
+        self.end, self.done = end, True
+
+    def outcome(self) -> Decoded:
+        ids, texts = [token.id for token in self.tokens], [token.text for token in self.tokens]
+        signals = measure(self.job.scorers, self.tokens)
+        return Decoded(ids, texts, signals, self.end, self.reprefilled, self.seconds)
+
+
+class Cut(Reply):
+    """One step. Each request's seed follows from the job's and its place, so asking again changes nothing."""
+
+    def __init__(self, job: Decode, vocabulary: Vocabulary, size: int, ahead: Iterable[Token]) -> None:
+        super().__init__(job)
+        self.vocabulary, self.size = vocabulary, size
+        self.ahead.extend(ahead)
+        self.written = ""
+        self.labels = [vocabulary.piece(ids).strip() for ids in job.options]
+        self._seen = job.seen
+
+    def request(self) -> Request:
+        job, ids, size = self.job, self._ids(), self.size
+        if self.labels or (not ids and (job.banned or job.previous)):  # all after a refused token is lost
+            size = min(size, max([_TRIAL, *(len(part) + 1 for part in (*job.banned, *job.options))]))
+        seed = derive_seed(job.seed, len(ids))
+        return Request(job.prefix + ids, min(size, job.limit - len(ids)), seed, job.temperature, job.top_p)
+
+    def receive(self, chunk: Chunk) -> None:
+        self.ahead.extend(chunk.tokens)
+        while self.ahead and self.ahead[-1].unfinished:  # no server goes on from inside a character
+            self.ahead.pop()
+        self.wasted += max(chunk.drawn, len(chunk.tokens)) - len(self.ahead)
+        length = len(self.job.prefix) + len(self.tokens)
+        if chunk.cached is not None:
+            self.reprefilled += max(0, min(self._seen, length - 1) - chunk.cached)
+        self._seen = length + len(self.ahead)
+        if not self.ahead:
+            self.finish("budget")
+
+    def proceed(self) -> None:
+        """Take tokens until the step ends or they run out."""
+        before = len(self.tokens)
+        while self.ahead and not self.done:
+            if not self._allows(self.ahead[0]):
+                self._replace_next()
+            elif self._ends_before(self.ahead[0]):
+                self.finish(None)
+            else:
+                self._take(self.ahead.popleft())
+        if len(self.tokens) > before:
+            super().proceed()
+
+    def _ids(self) -> tuple[int, ...]:
+        return tuple(token.id for token in self.tokens)
+
+    def _ends_before(self, token: Token) -> bool:
+        if token.stops or self.job.options or (self.tokens and self.tokens[-1].unfinished):
+            return False
+        return Span(self.written, len(self.tokens), self.job.thinking).ends_before(_shown(token))
+
+    def _take(self, token: Token) -> None:
+        if token.odds and math.isnan(token.odds.chosen):
+            self.ahead.appendleft(token)
+            return self.finish("nan")
+        self.tokens.append(token)
+        self.written += token.text
+        if token.stops or (self.vocabulary.plain and self.written.endswith("\n\n") and self.written.strip()):
+            self.finish("stop")
+        elif len(self.tokens) >= self.job.limit:
+            self.finish("budget")
+        return None
+
+    def _allows(self, token: Token) -> bool:
+        job = self.job
+        if job.banned and (*self._ids(), token.id) in job.banned:
+            return False
+        if self.labels:
+            text = (self.written + token.text).lstrip()
+            if token.stops:
+                return text in self.labels
+            return bool(text or token.unfinished) and any(label.startswith(text) for label in self.labels)
+        if self.tokens or job.previous is None:
+            return True
+        return not token.stops and job.previous.ends_before(_shown(token))
+
+    def _replace_next(self) -> None:
+        """Draw again among the top tokens that may come here. If none may, the server's choice stands."""
+        refused = self.ahead[0]
+        if self.written.strip() in self.labels:
+            return self.finish("stop")
+        inside = bool(self.tokens) and self.tokens[-1].unfinished
+        rivals = self._rivals(refused.odds) if refused.odds and not inside else []
+        if not rivals:
+            self.labels = []  # a free reply, in which the task looks for its answer
+            return self._take(self.ahead.popleft())
+        self.wasted += len(self.ahead)
+        self.ahead.clear()
+        if not (heat := self.job.temperature):
+            return self._take(rivals[0][0])
+        weights = [math.exp((log_prob - rivals[0][1]) / heat) for _, log_prob in rivals]
+        rng = random.Random(derive_seed(self.job.seed, len(self.tokens), "again"))
+        return self._take(rng.choices(rivals, weights)[0][0])
+
+    def _rivals(self, odds: Odds) -> list[tuple[Token, float]]:
+        rivals = []
+        for rival, log_prob in odds.top:
+            text = "" if rival is None else self.vocabulary.piece((rival,))
+            if rival is None or not text or UNFINISHED_CHARACTER in text or CONTROL.fullmatch(text):
+                continue
+            if self._allows(token := Token(rival, text, Odds(log_prob, odds.top))):
+                rivals.append((token, log_prob))
+        return rivals
+
+
+def _shown(token: Token) -> str:
+    return UNFINISHED_CHARACTER if token.unfinished else token.text

@@ -1,0 +1,71 @@
+"""The tokenizer of a server that speaks token ids, through its own routes."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from demur.protocols import Ids, Prompt
+from demur.thinking import OPEN
+from demur.trajectory import Message
+
+CONTROL = re.compile(r"<[^\s<>]{1,60}>|\[/?[A-Za-z_]{2,30}\]")
+"""What control tokens look like."""
+
+_MOST_ASKED = 64
+
+
+class Routes:
+    """No server lists its control tokens, so each thing that looks like one is put to it."""
+
+    plain = False
+    size: int | None = None
+
+    def __init__(self) -> None:
+        self.piece = lru_cache(maxsize=2**16)(self._piece)
+        self._is_control = lru_cache(maxsize=2**10)(lambda text: len(self.tokenise(text)) == 1)
+        self._seam = uuid.uuid4().hex
+
+    def tokenise(self, text: str, *, opening: bool = False) -> Ids:
+        """Control tokens are real. An `opening` text gets whatever the model needs before its template."""
+        raise NotImplementedError
+
+    def detokenise(self, ids: Ids) -> str:
+        raise NotImplementedError
+
+    def render(self, messages: list[Message], thinking: bool | None) -> str:
+        raise NotImplementedError
+
+    def encode(self, text: str, *, control: bool = False) -> Ids:
+        return self._in_parts(text if control else self._defuse(text), opening=False)
+
+    def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
+        rendered = self.render([{**m, "content": self._defuse(m["content"])} for m in messages], thinking)
+        return Prompt(self._in_parts(rendered, opening=True), rendered.rstrip().endswith(OPEN))
+
+    def _defuse(self, text: str) -> str:
+        """Put a seam after the first character of anything that spells a control token."""
+        found = set(CONTROL.findall(text))
+        controls = found if len(found) > _MOST_ASKED else set(filter(self._is_control, found))
+        return CONTROL.sub(lambda m: m[0][0] + self._seam + m[0][1:] if m[0] in controls else m[0], text)
+
+    def _in_parts(self, text: str, *, opening: bool) -> Ids:
+        first, *rest = text.split(self._seam)
+        known = {part: self.tokenise(part) for part in dict.fromkeys(rest)}
+        return self.tokenise(first, opening=opening) + tuple(t for part in rest for t in known[part])
+
+    @cached_property
+    def _anchor(self) -> tuple[Ids, int]:
+        ids = self.tokenise("a")
+        return ids, len(self.detokenise(ids))
+
+    def _piece(self, ids: Ids) -> str:
+        """Decoded alone, tokens could lose a leading space."""
+        anchor, length = self._anchor
+        return self.detokenise(anchor + ids)[length:]
+
+
+def thinking_switch(thinking: bool | None) -> dict[str, object]:
+    return {} if thinking is None else {"chat_template_kwargs": {"enable_thinking": thinking}}

@@ -1,0 +1,125 @@
+"""vLLM in this process. Every waiting branch is a request in its engine, and each poll is one of its passes.
+
+`scripts/check_vllm.py` checks the names used here against vLLM's source.
+"""
+
+from __future__ import annotations
+
+import os
+from itertools import count
+from typing import Any
+
+from demur.backends import ModelOptions
+from demur.backends.local.text import Text
+from demur.backends.remote.source import TOP, Chunk, Odds, Request, spell
+from demur.backends.remote.stepper import Stepper
+from demur.backends.remote.vllm_server import sampling, stopped
+from demur.errors import InputError, ModelError
+from demur.protocols import ModelInfo
+
+_SHARE_BESIDE_A_COPY = 0.45  # of the GPU's memory
+
+
+class Engine:
+    width = 256
+
+    def __init__(self, llm: Any, text: Text) -> None:
+        self.llm, self.text = llm, text
+        self._names = map(str, count())
+        self._requests: dict[str, Request] = {}
+
+    def send(self, request: Request) -> None:
+        from vllm import SamplingParams
+        from vllm.inputs import tokens_input
+        from vllm.sampling_params import RequestOutputKind
+
+        params = SamplingParams(
+            **sampling(request), detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY
+        )
+        self.llm.llm_engine.add_request(name := next(self._names), tokens_input(list(request.prefix)), params)
+        self._requests[name] = request
+
+    def poll(self, wait: float) -> list[tuple[Request, Chunk | Exception]]:
+        outputs = self.llm.llm_engine.step() if self._requests else []
+        ended = [output for output in outputs if output.finished and output.request_id in self._requests]
+        return [(self._requests.pop(output.request_id), self._chunk(output)) for output in ended]
+
+    def cancel(self, request: Request) -> None:
+        names = [name for name, sent in self._requests.items() if sent is request]
+        for name in names:
+            del self._requests[name]
+        try:
+            self.llm.llm_engine.abort_request(names)
+        except Exception:  # the engine has died, which is why its problems are being released
+            self._requests.clear()
+
+    def close(self) -> None:
+        vars(self).pop("llm").llm_engine.engine_core.shutdown()
+
+    def _chunk(self, output: Any) -> Chunk | Exception:
+        reply = output.outputs[0]
+        ids = list(reply.token_ids)
+        try:
+            ended = stopped(reply.finish_reason)
+        except ModelError as error:
+            return error
+        odds = [
+            Odds.of(top[token].logprob, [(rival, entry.logprob) for rival, entry in top.items()])
+            for token, top in zip(ids, reply.logprobs, strict=True)
+        ]
+        return Chunk(spell(ids, odds, ended, self.text.piece), len(ids), output.num_cached_tokens)
+
+
+def engine_settings(options: ModelOptions, beside_a_copy: bool) -> dict[str, Any]:
+    """The keywords of `vllm.LLM`. The user's come last."""
+    settings = {
+        "revision": options.revision,
+        "dtype": options.dtype,
+        "trust_remote_code": options.trust_remote_code,
+        "enable_prefix_caching": True,
+        "max_logprobs": TOP,
+        "logprobs_mode": "raw_logprobs",
+    }
+    share = {"gpu_memory_utilization": _SHARE_BESIDE_A_COPY} if beside_a_copy else {}
+    return settings | share | options.backend_options
+
+
+def launch(model: str, options: ModelOptions, beside_a_copy: bool) -> Stepper:
+    if options.dtype == "int8":
+        raise InputError(
+            "vLLM has no int8 dtype. Give a quantised model, or the backend option quantization."
+        )
+    os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # standard output is for results
+    try:
+        from vllm import LLM
+    except ImportError as error:
+        raise InputError(
+            f"vLLM cannot be imported ({error}). With a GPU, install it: pip install 'demur[vllm]'."
+        ) from None
+    from transformers import AutoTokenizer
+
+    try:
+        llm = LLM(model, **engine_settings(options, beside_a_copy))
+        config = llm.llm_engine.model_config
+        tokenizer = AutoTokenizer.from_pretrained(
+            config.tokenizer, revision=config.tokenizer_revision, trust_remote_code=options.trust_remote_code
+        )
+    except Exception as error:
+        kind = InputError if isinstance(error, TypeError | ValueError) else ModelError
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise kind(
+            f"vLLM could not load {model}: {cause}. Check the model and the backend options."
+        ) from error
+    text, dtype = Text(tokenizer, None, own=True), str(config.dtype).removeprefix("torch.")
+    revision = options.revision or getattr(config.hf_config, "_commit_hash", None)
+    info = ModelInfo(
+        model,
+        revision,
+        "vllm",
+        dtype,
+        config.max_model_len,
+        frozenset({"text", "top-log-probs"}),
+        None,
+        "vLLM",
+    )
+    return Stepper(Engine(llm, text), text, info)
