@@ -137,7 +137,7 @@ class Plan:
         with checking("Bad setting"):
             plan = replace(self, settings=Settings(**{**dict(self.settings), **values}))
         if self.calibration and self.binding:
-            plan._check(self.calibration, policy=self.calibration.fingerprint.setup.policy)
+            plan._check(self.calibration)
         return plan
 
     @property
@@ -164,9 +164,8 @@ class Plan:
         calibrated = {"calibration": self.calibration.digest} if self.calibration else {}
         return described | dict(self.settings) | calibrated
 
-    def _check(self, fitted: Calibration, **settled: Any) -> None:
-        now = self.setup().model_copy(update=settled)
-        differences = fitted.fingerprint.setup.differences(now, search=fitted.confidence is not None)
+    def _check(self, fitted: Calibration) -> None:
+        differences = fitted.fingerprint.setup.differences(self.setup(), search=fitted.confidence is not None)
         _refuse(differences, "Use the calibration's settings, or calibrate again with these.")
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 from pathlib import Path
@@ -27,6 +28,19 @@ def test_classifier(printed_by):
     labels = [line.partition(":")[0] for line in printed_by("classifier.py")]
     assert len(labels) == 3
     assert set(labels) <= {"billing", "bug", "feature request", "ask a person"}
+
+
+def test_calibrated_classifier(printed_by, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    summary, *lines = printed_by("calibrated_classifier.py")
+    assert "Certified at the 95% level" in summary
+    stored = json.loads((tmp_path / "tickets.json").read_text())
+    assert "layer-msp" in stored["confidence"]["probe"]["terms"]
+    assert len(lines) == 3
+    for line in lines:
+        label, percent = re.match(r"(.+) \((\d+)%\): ", line).groups()
+        margin = int(percent) - 100 * stored["certificate"]["threshold"]
+        assert margin <= 0.5 if label == "ask a person" else margin >= -0.5
 
 
 @pytest.mark.parametrize(("given", "answer", "traces"), [("1232", "2", 4), ("12345", None, 4)])

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 from scipy.stats import betabinom, binom
 
 from demur.calibration.regression import Array
@@ -120,14 +120,17 @@ def _allowed(answered: Array, max_error: float, delta: float) -> Array:
 
 
 def _more_rows(fitting: Split, second: Split, max_error: float, delta: float) -> int | None:
-    sizes = np.unique(np.geomspace(len(second.wrong) + 1, _MOST_ROWS, 150).round())
-    enough = np.zeros(len(sizes), bool)
+    """By the normal approximation with a continuity correction, at the rates of both splits together."""
+    needed, rows = math.inf, len(fitting.wrong) + len(second.wrong)
     for threshold in map(fitting.threshold, COVERAGES):
         answered, wrong = np.add(fitting.at(threshold), second.at(threshold))
-        expected = np.maximum(1, np.round(sizes * answered / (len(fitting.wrong) + len(second.wrong))))
         rate = (wrong + 0.5) / (answered + 1)
-        enough |= binom.cdf(_allowed(expected, max_error, delta), expected, rate) >= _POWER
-    return math.ceil((sizes[enough][0] - len(second.wrong)) / 10) * 10 if enough.any() else None
+        if answered and (gap := max_error - rate) > 0:
+            noise = sum(
+                ndtri(q) * math.sqrt(p * (1 - p)) for q, p in ((1 - delta, max_error), (_POWER, rate))
+            )
+            needed = min(needed, ((noise / gap) ** 2 + 1 / gap) * rows / answered)
+    return max(1, math.ceil((needed - len(second.wrong)) / 10)) * 10 if needed <= _MOST_ROWS else None
 
 
 def _up(bound: float) -> float:

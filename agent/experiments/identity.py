@@ -77,7 +77,8 @@ def freeze(arms: Sequence[Arm], info: ModelInfo) -> dict[str, Any]:
         frozen[arm_name(arm.policy, arm.task, arm.budget)] = Frozen(
             fingerprint=plan.fingerprint(info), calibration=key
         )
-        calibrations |= {key: plan.calibration} if key else {}
+        if key:
+            calibrations[key] = plan.calibration
     return {"frozen": frozen, "calibrations": calibrations}
 
 

@@ -123,7 +123,7 @@ class _Session:
         self,
         folder: RunFolder,
         problems: list[Problem],
-        arms: list[Arm],
+        arms: Sequence[Arm],
         replays: list[Path],
         on_progress: Callable[[Tally], None],
     ) -> None:

@@ -50,8 +50,8 @@ class Arm:
         spec = self.policy
         if self.policy_path:
             spec = f"{self.policy_path}{spec[spec.index('.py') + 3 :]}"
-        values = {"max_tokens": self.budget, "seed": self.seed, "calibration": self.calibration}
-        plan = Plan.make(self.loaded_task, self.loaded_policy or spec, **values | self.settings)
+        values: dict[str, Any] = {"max_tokens": self.budget, "seed": self.seed, **self.settings}
+        plan = Plan.make(self.loaded_task, self.loaded_policy or spec, calibration=self.calibration, **values)
         return replace(plan, policy_name=self.policy)
 
 

@@ -25,6 +25,7 @@ from demur.experiments.sweep import Arm, Sweep
 from demur.log import read_trajectories
 from demur.protocols import Backend, ModelInfo
 from demur.scorers import find_scorers
+from demur.settings import Settings
 from demur.trajectory import Trajectory
 
 
@@ -119,8 +120,8 @@ class FromProblems:
             cheap = {"profile", "nll", "layer-geometry"} if plan.task.labels else {"profile"}
             signals |= set(filter(self._gives, cheap)) - set(getattr(plan.policy, "signals", ()))
         settings = plan.settings.model_dump(exclude={"seed", "max_tokens"}) | {"scorers": sorted(signals)}
-        default = type(plan.settings)().max_tokens == plan.settings.max_tokens
-        budget = None if default else plan.settings.max_tokens
+        unlimited = plan.settings.max_tokens == Settings.model_fields["max_tokens"].default
+        budget = None if unlimited else plan.settings.max_tokens
         return replace(self.arm, budget=budget, settings=settings, calibration=NONE)
 
     def _gives(self, signal: str) -> bool:
@@ -134,7 +135,7 @@ class FromProblems:
         others = [
             p for p in self._folders() if p != out and not identity.model_changes(read_manifest(p), info)
         ]
-        source: Source = partial(_Lent, live) if live else info  # type: ignore[assignment]
+        source: Source = partial(_Lent, live) if live else info
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(no answer column|not UTF-8)")  # said when first read
             tally = run_sweep(

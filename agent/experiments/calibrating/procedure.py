@@ -95,6 +95,8 @@ def _calibrate(
     source: FromFolder | FromProblems, aims: _Aims, fit_rows: range | None, certify_rows: range | None
 ) -> Calibrated:
     fit = _what_to_fit(source, aims)
+    with warnings.catch_warnings(action="ignore"):  # a bad split is refused before a model loads
+        divide(source.rows, fit_rows, certify_rows, certifying=aims.certifying, seen=())
     step_risk: StepRisk | None = source.prepare(refit=fit != "confidence")
     seen = set(step_risk.problems if step_risk else ())
     first, second = divide(source.rows, fit_rows, certify_rows, certifying=aims.certifying, seen=seen)
