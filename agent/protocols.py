@@ -142,7 +142,7 @@ class TraceScorer:
     riskier: Literal["higher", "lower"] = "higher"
     samples: int = 0
     """How many other replies it compares the branch with."""
-    check: Callable[[Any], None] | None = None
+    check: Callable[[Any], object] | None = None
     """Given the reader before any work, it raises `InputError` if the scorer cannot run."""
 
 

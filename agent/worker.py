@@ -154,9 +154,10 @@ class Worker:
         if error:
             t.status = "interrupted" if isinstance(error, StoppedError | DeadlineError) else "failed"
             t.error, error.trajectory = str(error), t
+        on_end, run.on_end = run.on_end, None  # it refers back to the run, which would then wait to be freed
         try:
-            if run.on_end:
-                run.on_end(t)
+            if on_end:
+                on_end(t)
         except Exception as failure:
             error = error or _typed(failure)
         if error:

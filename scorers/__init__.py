@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
 
@@ -132,8 +132,8 @@ def _checked(scorer: Scorer, given: dict[str, Any]) -> dict[str, Any]:
 def _from_file(path: Path, name: str | None) -> Scorer:
     if not name:
         raise InputError(f"Say which scorer of the file to use: {path}:Name.")
-    scorer = load_object(path, name)
-    if not isinstance(scorer, Scorer):
+    scorer: Any = load_object(path, name)
+    if type(scorer) not in get_args(Scorer):
         raise InputError(
             f"{path}:{name} is not a scorer. Make it a TokenScorer or PathScorer of demur.scorers."
         )
