@@ -139,7 +139,7 @@ class Cut(Reply):
         if not rivals:
             self.labels = []  # a free reply, in which the task looks for its answer
             return self._take(self.ahead.popleft())
-        self.wasted += len(self.ahead)
+        self.wasted += len(self.ahead) - 1  # the new token stands in for the refused one
         self.ahead.clear()
         if not (heat := self.job.temperature):
             return self._take(rivals[0][0])

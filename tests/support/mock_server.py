@@ -1,0 +1,138 @@
+"""A server on loopback that speaks as vLLM's does, or as a plain OpenAI one, and fails when it is told to."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from stand_ins import STOP, decode, encode, generate, reciting, render, sums
+
+
+class MockServer(ThreadingHTTPServer):
+    """`fault(path, body)` gives None, "drop", "cut", or (status, reply, headers) to send instead.
+
+    `kind` is "vllm", "completions" (OpenAI's routes alone) or "chat" (only that one).
+    """
+
+    request_queue_size = 128
+
+    def __init__(self, kind="vllm", model=None, *, fault=None, log_probs=True):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.kind, self.model, self.log_probs = kind, model or reciting(sums), log_probs
+        self.fault = fault or (lambda path, body: None)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.calls, self.faults, self.delivered, self.authorization = [], 0, 0, None
+        self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, path, body):
+        if path == "/v1/models":
+            return {"data": [{"id": "tiny", "owned_by": self.kind, "max_model_len": 1024}]}
+        if path == "/v1/chat/completions":
+            return self._chat(body)
+        if path == "/v1/completions" and self.kind != "chat":
+            return self._completion(body)
+        if path == "/tokenize" and self.kind == "vllm":
+            text = body["prompt"] if "prompt" in body else render(body["messages"], **_switches(body))
+            return {"tokens": encode(text)}
+        if path == "/detokenize" and self.kind == "vllm":
+            return {"prompt": decode(body["tokens"])}
+        return None
+
+    def _generate(self, prompt, body):
+        ids, tops, reason = generate(
+            self.model, prompt, body["max_tokens"], body.get("seed"), body.get("temperature")
+        )
+        usage = {"prompt_tokens": len(prompt), "completion_tokens": len(ids)}
+        usage["prompt_tokens_details"] = {"cached_tokens": len(prompt) - 1}
+        return ids, tops, {"finish_reason": reason}, usage
+
+    def _completion(self, body):
+        prompt = encode(body["prompt"]) if isinstance(body["prompt"], str) else body["prompt"]
+        ids, tops, choice, usage = self._generate(prompt, body)
+        name = "token_id:{}".format if body.get("return_tokens_as_token_ids") else lambda t: decode([t])
+        log_probs = {
+            "tokens": list(map(name, ids)),
+            "token_logprobs": [top[token] for token, top in zip(ids, tops, strict=True)],
+            "top_logprobs": [{name(t): top[t] for t in sorted(top, key=top.get)} for top in tops],
+        }
+        choice |= {"text": _said(ids), "logprobs": log_probs if self.log_probs else None}
+        return {"choices": [choice | ({"token_ids": ids} if self.kind == "vllm" else {})], "usage": usage}
+
+    def _chat(self, body):
+        ids, tops, choice, usage = self._generate(encode(render(body["messages"])), body)
+        entries = [
+            {**_entry(token, top), "top_logprobs": [_entry(rival, top) for rival in top]}
+            for token, top in zip(ids, tops, strict=True)
+            if token != STOP
+        ]
+        log_probs = {"content": entries} if self.log_probs and body.get("logprobs") else None
+        return {
+            "choices": [choice | {"message": {"content": _said(ids)}, "logprobs": log_probs}],
+            "usage": usage,
+        }
+
+
+def _switches(body):
+    return body.get("chat_template_kwargs", {})
+
+
+def _said(ids):
+    return decode([token for token in ids if token != STOP])
+
+
+def _entry(token, top):
+    return {"token": decode([token]), "logprob": top[token]}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        server, size = self.server, int(self.headers.get("Content-Length", 0))
+        body = json.loads(self.rfile.read(size)) if size else None
+        server.authorization = self.headers.get("Authorization")
+        server.calls.append((self.path, body))
+        fault = server.fault(self.path, body)
+        reply = server.answer(self.path, body) if fault in (None, "cut") else None
+        with server.lock:
+            server.faults += fault is not None
+            server.delivered += (
+                reply["usage"]["completion_tokens"] if not fault and "usage" in (reply or ()) else 0
+            )
+        self.close_connection = fault in ("drop", "cut")
+        if fault != "drop":
+            usual = (200, reply, {}) if reply else (404, {"error": {"message": "Not found"}}, {})
+            self._send(*(fault if isinstance(fault, tuple) else usual), cut=fault == "cut")
+
+    do_GET = do_POST
+
+    def _send(self, status, reply, headers, cut):
+        data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"Content-Length": len(data), **headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data[: len(data) // 2] if cut else data)
+
+    def log_message(self, *_):
+        pass
+
+
+def at_random(rate, rng):
+    """Each kind of fault that may pass, on about `rate` of the calls."""
+    kinds = [
+        "drop",
+        "cut",
+        (429, {"error": {"message": "Slow down"}}, {"Retry-After": 0}),
+        (500, {"error": {"message": "Out of memory"}}, {}),
+        (502, "<html>Bad gateway</html>", {}),
+        (200, {"error": {"message": "The engine died"}}, {}),
+    ]
+    return lambda path, body: rng.choice(kinds) if rng.random() < rate else None
