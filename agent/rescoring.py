@@ -9,6 +9,7 @@ from statistics import fmean, pstdev
 from typing import TYPE_CHECKING, Any
 
 from demur import scoring
+from demur.backends.rereading import exactly, rereading
 from demur.controller import check_room
 from demur.conversation import check_size
 from demur.errors import InputError, PromptTooLongError
@@ -24,7 +25,6 @@ from demur.protocols import (
     TraceScorer,
     signal_of,
 )
-from demur.scorers.reread import exactly, rereading
 from demur.settings import Plan
 from demur.step_rule import UNFINISHED_CHARACTER, Span
 from demur.thinking import spoken, still_thinking

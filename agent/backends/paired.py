@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from demur.backends.remote.signals import BOUNDED
+from demur.backends.rereading import rereading
 from demur.errors import InputError
 from demur.protocols import Decode, Decoded, Ids, Job, Outcome, Prompt, Studied, Study, Trace
-from demur.scorers.reread import rereading
 from demur.step_rule import UNFINISHED_CHARACTER
 from demur.trajectory import Message, Step
 

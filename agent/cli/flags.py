@@ -163,7 +163,8 @@ class AgentFlags:
 
         model.quieten()
         if sys.stderr.isatty():
-            note(f"Loading {model.model or ('the model' if self.calibration else DEFAULT_MODEL)}…")
+            name = model.model or ("the model" if self.calibration else DEFAULT_MODEL)
+            note("Connecting…" if "://" in name else f"Loading {name}…")  # a URL may hold a password
         agent = Agent(
             model.model,
             calibration=self.calibration,

@@ -3,9 +3,9 @@
 import torch
 
 from demur.backends.local.reader import Reader
+from demur.backends.rereading import WholeWindow
 from demur.protocols import Studied, Trace, TraceScorer
 from demur.scorers.random_perturbation import perturbed_log_probs
-from demur.scorers.reread import WholeWindow
 
 ALPHAS = (0.0003, 0.003, 0.03, 0.1)
 SIGMAS = (0.01, 0.1)

@@ -8,6 +8,7 @@ from scripted import Scripted
 
 from demur import Agent, DemurError, InputError, Step, Task
 from demur.backends.replay import Replay, Rollouts
+from demur.backends.rereading import rereading
 from demur.protocols import Study, Trace
 from demur.rescoring import most_doubtful
 from demur.scorers import find_scorer, find_scorers
@@ -58,8 +59,6 @@ def test_signals_are_the_same_while_decoding_and_afterwards(kind):
 
 @pytest.mark.parametrize("kind", ["gemma2", "lfm2"])
 def test_token_signals_are_the_same_while_decoding_and_afterwards(kind):
-    from demur.scorers.reread import rereading
-
     backend, scorers = tiny.engine(kind), find_scorers(["entropy", "nll", "tcb", "self-certainty"])
     out = tiny.step(backend, range(40, 60), scorers=tuple(scorers))
     trace = Trace("", tuple(range(40, 60)), (Step(0, token_ids=out.token_ids),))
