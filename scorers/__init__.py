@@ -90,7 +90,7 @@ def find_scorers(specs: Iterable[str]) -> list[Scorer]:
 
 def refuse_offline(scorers: Iterable[Scorer]) -> None:
     for scorer in scorers:
-        if isinstance(scorer, TraceScorer) and scorer.when == "offline":
+        if _is_offline(scorer):
             raise InputError(f"The signal {scorer.name} cannot run while decoding. Use it in `demur score`.")
 
 
@@ -99,7 +99,11 @@ def check_support(scorers: Iterable[Scorer], backend: Encoder) -> None:
     info = backend.info
     for scorer in scorers:
         if not info.gives(scorer.needs):
-            usable = [name for name in NAMES if all(info.gives(s.needs) for s in find_scorers([name]))]
+            usable = [
+                name
+                for name in NAMES
+                if all(info.gives(s.needs) and not _is_offline(s) for s in find_scorers([name]))
+            ]
             remedy = "another dtype" if info.backend == "local" else "--scoring-model"
             raise InputError(
                 f"The signal {scorer.name} needs {scorer.needs}, which the {info.backend} backend cannot "
@@ -108,6 +112,10 @@ def check_support(scorers: Iterable[Scorer], backend: Encoder) -> None:
             )
         if isinstance(scorer, TraceScorer) and scorer.check:
             scorer.check(getattr(backend, "reader", None))
+
+
+def _is_offline(scorer: Scorer) -> bool:
+    return isinstance(scorer, TraceScorer) and scorer.when == "offline"
 
 
 def _checked(scorer: Scorer, given: dict[str, Any]) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def launch(model: str, options: ModelOptions, beside_a_copy: bool) -> Stepper:
         from vllm import LLM
     except ImportError as error:
         raise InputError(
-            f"vLLM cannot be imported ({error}). With a GPU, install it: pip install 'demur[vllm]'."
+            f"vLLM cannot be imported ({error}). With a GPU, run in Demur's folder: pip install '.[vllm]'"
         ) from None
     from transformers import AutoTokenizer
 

@@ -18,7 +18,9 @@ class SweepFlags:
         None
     )
     policy: Annotated[list[str] | None, Option(help="Repeat for several. Default: self-correct.")] = None
-    task: Annotated[list[str] | None, Option(help="Repeat for several. Default: general.")] = None
+    task: Annotated[
+        list[str] | None, Option(help="Repeat for several; NAME@all adds its variants. Default: general.")
+    ] = None
     max_tokens: Annotated[list[int] | None, Option(help="A budget per problem. Repeat for several.")] = None
     seed: Annotated[list[int] | None, Option(help="Repeat for several. Default: 0.")] = None
     limit: Annotated[int | None, Option(help="Run only this many rows.")] = None

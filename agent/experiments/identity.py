@@ -13,6 +13,7 @@ from demur.experiments.data import Problem
 from demur.experiments.folder import Frozen, Key, Manifest, arm_name
 from demur.experiments.sweep import Arm
 from demur.protocols import ModelInfo
+from demur.settings import Plan
 from demur.task import Task
 
 _PACKAGES = ("demur", "torch", "transformers", "tokenizers")
@@ -68,11 +69,10 @@ def changes(old: Manifest, new: dict[str, Any], in_file: dict[str, str], done: I
     return found
 
 
-def freeze(arms: Sequence[Arm], info: ModelInfo) -> dict[str, Any]:
+def freeze(arms: Sequence[Arm], plans: Sequence[Plan], info: ModelInfo) -> dict[str, Any]:
     """The manifest's fields that say what steers each arm on this model."""
     frozen, calibrations = {}, {}
-    for arm in arms:
-        plan = arm.plan().on(info)
+    for arm, plan in zip(arms, (plan.on(info) for plan in plans), strict=True):
         key = plan.calibration.digest if plan.calibration else None
         frozen[arm_name(arm.policy, arm.task, arm.budget)] = Frozen(
             fingerprint=plan.fingerprint(info), calibration=key

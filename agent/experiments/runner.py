@@ -69,6 +69,7 @@ def run_sweep(
     problems = [problem for problem in problems if only is None or problem.id in only]
     numbers = {problem.id: number for number, problem in enumerate(in_file, 1)}
     arms = arms or sweep.arms()
+    plans = [arm.plan() for arm in arms]  # a policy's file may be edited while the model loads
     recorded = read_manifest(sweep.replay) if sweep.replay else None
     with RunFolder.hold(sweep.out) as folder:
         old, new = folder.manifest, identity.describe(sweep.data, problems, arms)
@@ -80,7 +81,9 @@ def run_sweep(
         with closing(make_solver(arms, backend or model_source(sweep, arms[0], recorded, old))) as solver:
             if recorded:
                 identity.refuse(identity.model_changes(recorded, solver.info), sweep.replay, "Use its model.")
-            new |= identity.freeze(arms, solver.info) | {"numbers": {p.id: numbers[p.id] for p in problems}}
+            new |= identity.freeze(arms, plans, solver.info) | {
+                "numbers": {p.id: numbers[p.id] for p in problems}
+            }
             if old:
                 identity.refuse(identity.model_changes(old, solver.info), folder.path, remedy)
                 identity.refuse(

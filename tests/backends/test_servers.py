@@ -196,5 +196,5 @@ def test_vllm_gets_the_engine_settings_and_all_branches_at_once(vllm, tiny_folde
 
 def test_a_missing_vllm_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "vllm", None)
-    with pytest.raises(InputError, match=r"demur\[vllm\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[vllm\]'"):
         Agent("any/model", backend="vllm")

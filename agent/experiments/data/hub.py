@@ -20,7 +20,9 @@ def read_hub(source: str) -> list[Row]:
     try:
         import datasets
     except ImportError as error:
-        raise DataError("this needs the datasets library. Run: pip install 'demur[hf]'") from error
+        raise DataError(
+            "this needs the datasets library. In Demur's folder, run: pip install '.[hf]'"
+        ) from error
     try:
         data = datasets.load_dataset(name, **arguments)
     except Exception as error:  # the library has no base error, and lets those of its readers through
