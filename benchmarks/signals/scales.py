@@ -11,7 +11,7 @@ ALPHAS = (0.0003, 0.003, 0.03, 0.1)
 SIGMAS = (0.01, 0.1)
 NORM = 0.05
 """Of each embedding's noise, in one summary of the paper."""
-DRAWS = 8
+DRAWS = 6
 
 
 def scales(trace: Trace, reader: Reader) -> Studied:
