@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import re
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -21,6 +22,8 @@ Message = dict[str, str]
 Status = Literal["running", "answered", "abstained", "interrupted", "failed"]
 Ending = Literal["stop", "budget", "empty", "nan"]
 Action = Literal["continue", "backtrack", "reflect", "drop", "answer", "abstain"]
+
+_OF_ONE_LAYER = re.compile(r"layer-.+-\d+")
 
 
 @dataclass
@@ -60,6 +63,11 @@ class Step:
     tokens: list[str] = field(default_factory=list)
     """The text that each token added; joined, they are `text`."""
     token_signals: dict[str, list[Number]] = field(default_factory=dict)
+
+    @property
+    def headline_signals(self) -> dict[str, float]:
+        """Without the features of single layers: there are hundreds, and they are for a probe to read."""
+        return {name: value for name, value in self.signals.items() if not _OF_ONE_LAYER.fullmatch(name)}
 
     @property
     def said_ids(self) -> list[int]:

@@ -70,7 +70,7 @@ class HeatMap:
             doubted = place == scores.most_doubtful
             margin = Text(f"{'>' if doubted else ' '}{place + 1:>3}", "bold red" if doubted else "dim")
             self._print(_shaded(pieces[place], scale), margin)
-            if numbers := "  ".join(f"{name}={value:.3g}" for name, value in step.signals.items()):
+            if numbers := "  ".join(f"{name}={value:.3g}" for name, value in step.headline_signals.items()):
                 self._print(Text(inert(numbers), "dim"), Text())
             if step.fault:
                 self._print(Text(inert(f"Fault: {step.fault}"), "red"), Text())

@@ -40,7 +40,7 @@ def print_tree(out: Console, t: Trajectory) -> None:
 
 def _signals(t: Trajectory, *, wide: bool) -> dict[str, str]:
     """Column headings by signal: the main ones, then others as far as there is room."""
-    present = dict.fromkeys(name for step in t.steps for name in step.signals)
+    present = dict.fromkeys(name for step in t.steps for name in step.headline_signals)
     others = [
         name for name in present if not name.startswith("profile") and name not in ("arithmetic", "loop")
     ]

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,8 +123,9 @@ def merge(steps: Sequence[Step], more: Sequence[Step]) -> None:
 
 
 def finish(args: argparse.Namespace, figures: dict[str, Any]) -> None:
-    lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in figures.items())
+    dump = partial(json.dumps, ensure_ascii=False)
+    lines = ",\n".join(f" {dump(key)}: {dump(value)}" for key, value in figures.items())
     print(text := f"{{\n{lines}\n}}")
     if args.json:
         args.json.parent.mkdir(parents=True, exist_ok=True)
-        args.json.write_text(text + "\n")
+        args.json.write_text(text + "\n", "utf-8")

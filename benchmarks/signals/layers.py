@@ -5,33 +5,18 @@ python benchmarks/signals/layers.py MMLU_FOLDER --rows 500 --out FOLDER
 
 import json
 from pathlib import Path
-from typing import Any
 
 import jobs
 import numpy as np
-from figures import aurc, auroc, estimate, held_out, logistic
-from scipy.stats import rankdata
+import regimes
+from figures import aurc, auroc, boosted, estimate, held_out, logistic
+from scipy.special import logit
 
 from demur.calibration.probe import probe_layers
 from demur.confidence.features import LAYER_FEATURE
 from prompts import draw
 
-SIGNALS = ["layer-geometry", "tcb", "effective-vocabulary", "logit-margin", f"{jobs.HERE}/activations.py:Raw"]
-FLAT, PEAKED = 2.0, 1.5
-"""Effective vocabulary above the first is flat, and below the second peaked. Fixed before any run."""
-
-
-def regimes(tcb: np.ndarray, vocabulary: np.ndarray, margin: np.ndarray) -> dict[str, Any]:
-    def pearson(a: np.ndarray, b: np.ndarray) -> float:
-        return np.corrcoef(a, b)[0, 1] if np.ptp(a) and np.ptp(b) else np.nan
-
-    figures = {}
-    for title, own in (("flat", vocabulary > FLAT), ("peaked", vocabulary < PEAKED)):
-        figures[title] = {"rows": int(own.sum())}
-        for name, other in (("effective vocabulary", vocabulary[own]), ("margin", margin[own])):
-            figures[title][f"r of δ with {name}"] = estimate(pearson, np.exp(tcb[own]), other)
-            figures[title][f"rank r with {name}"] = estimate(pearson, rankdata(tcb[own]), rankdata(other))
-    return figures
+SIGNALS = ["layer-geometry", *regimes.SIGNALS, f"{jobs.HERE}/activations.py:Raw"]
 
 
 def main() -> None:
@@ -52,14 +37,18 @@ def main() -> None:
     names = [name for name in steps[0].signals if LAYER_FEATURE.fullmatch(name)]
     raw = columns([name for name in steps[0].signals if name.startswith("raw-")])
     msp, unfitted = columns(["layer-msp", "layer-geometry"]).T
-    tcb, vocabulary, margin = (np.array([s.token_signals[name][0] for s in steps]) for name in SIGNALS[1:4])
+    firsts = np.array([[step.token_signals[name][:1] for name in regimes.SIGNALS] for step in steps])
+    with_msp, rows = np.column_stack([columns(names), logit(msp.clip(1e-7, 1 - 1e-7))]), range(len(wrong))
     probed = probe_layers(columns(names), msp, wrong, names)
     risks = {
         "msp": -msp,
         "layer probe": probed.scores,
-        "raw activations": held_out(lambda: logistic(0.003), raw, wrong, range(len(wrong))),
+        "raw activations": held_out(lambda: logistic(0.003), raw, wrong, rows),
+        "layer features alone, ridge": held_out(lambda: logistic(0.01), columns(names), wrong, rows),
+        "layer features and msp, ridge": held_out(lambda: logistic(0.01), with_msp, wrong, rows),
+        "layer features and msp, boosted": held_out(boosted, with_msp, wrong, rows, repeats=1),
         "layer-geometry, unfitted": unfitted,
-        "tcb": -tcb,
+        "tcb": -firsts[:, 0, 0],
     }
     figures = {**jobs.model_of(args), "rows": len(wrong), "wrong": int(wrong.sum()), "longest": args.longest}
     for name, risk in risks.items():
@@ -72,7 +61,7 @@ def main() -> None:
     figures["coefficients"] = {
         g: {d: round(w, 3) for d, w in own.items()} for g, own in probed.coefficients.items()
     }
-    jobs.finish(args, figures | {"tcb regimes": regimes(tcb, vocabulary, margin)})
+    jobs.finish(args, figures | {"tcb regimes": regimes.regimes(firsts)})
 
 
 if __name__ == "__main__":

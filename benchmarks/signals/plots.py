@@ -16,7 +16,7 @@ BLUE, ORANGE, GREY = "#1f6fb2", "#c8551b", "#6b7280"
 
 
 def read(name: str) -> dict[str, Any]:
-    return json.loads((ROOT / "benchmarks" / "results" / "signals" / f"{name}.json").read_text())
+    return json.loads((ROOT / "benchmarks" / "results" / "signals" / f"{name}.json").read_bytes())
 
 
 def dots(axes: Axes, estimates: dict[str, list[float]], baselines: int) -> None:

@@ -15,6 +15,8 @@ from typing import Any
 
 import jobs
 import labelled
+import numpy as np
+import regimes
 from labelled import Case
 from locating import analyse, tcb_around_errors
 
@@ -57,6 +59,9 @@ def main() -> None:
     args = parser.parse_args()
     cases, about = own(args) if args.own else others(args)
     figures = {**analyse(cases), "tcb around errors": tcb_around_errors(cases)} if cases else {"rows": 0}
+    if cases and not args.own:
+        tables = [[[v for s in c.steps for v in s.token_signals[n]] for n in regimes.SIGNALS] for c in cases]
+        figures["tcb regimes"] = regimes.regimes(list(map(np.array, tables)))
     jobs.finish(args, about | figures)
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 from demur.defaults import LOWER_IS_RISKIER
 from demur.experiments.report.sample import Held, Sample
 from demur.trajectory import Step
 
-_OF_ONE_LAYER = re.compile(r"layer-.+-\d+")  # hundreds to a step: features for a probe, not for reading
 _STEP_FIELDS = ("id", "parent", "kept", "retracted", "dropped", "origin", "end", "answer", "fault", "preface")
 
 
@@ -57,7 +55,7 @@ def _step(step: Step) -> dict[str, Any]:
         **{name: getattr(step, name) for name in _STEP_FIELDS},
         "tokens": step.tokens or ([step.text] if step.text else []),
         "risk": _short(step.risk),
-        "signals": {name: _short(v) for name, v in step.signals.items() if not _OF_ONE_LAYER.fullmatch(name)},
+        "signals": {name: _short(v) for name, v in step.headline_signals.items()},
         "token_signals": {name: list(map(_short, values)) for name, values in step.token_signals.items()},
     }
 
