@@ -57,6 +57,9 @@ def analyse(cases: Sequence[Case]) -> dict[str, Any]:
     mixes = {
         "demur score's pick": [doubts(case.steps, default) for case in cases],
         "fitted mix": _fitted(cases, own),
+        "fitted mix without arithmetic": _fitted(
+            cases, [np.delete(x, names.index("arithmetic"), 1) for x in own]
+        ),
         "fitted mix with position and length": _fitted(cases, with_place),
     }
     best = max(baselines, key=lambda name: step_hits(cases, baselines[name]).mean())

@@ -30,7 +30,7 @@ def others(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
             signals = [*jobs.CHEAP, "layer-geometry", *args.signals]
             case.steps = scored.steps(case.id, case.question, signals, steps=case.texts)
     sets = Counter(case.id.partition(":")[0] for case in cases)
-    return cases, {**scored.model, "labels": "the sets' annotators", "sets": sets, "longest": args.longest}
+    return cases, {**scored.model, "labels": "the sets' annotators", "sets": sets, "characters": args.longest}
 
 
 def own(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
