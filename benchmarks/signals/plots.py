@@ -52,10 +52,12 @@ def main() -> None:
         band(profile, np.arange(5, 100, 10), answers["profiles"][f"entropy, {kind}"], colour, kind)
     profile.set(title="Mean profile", xlabel="Place in the trace (%)", ylabel="Entropy")
     profile.legend(frameon=False)
-    shares = {int(key[:-1]): value for key, value in answers["prefix"].items() if key.endswith("%")}
-    band(prefix, list(shares), list(shares.values()), BLUE)
+    for (name, cuts), colour in zip(answers["prefix"].items(), (ORANGE, BLUE), strict=True):
+        shares = {int(key[:-1]): value for key, value in cuts.items() if key.endswith("%")}
+        band(prefix, list(shares), list(shares.values()), colour, name)
+    prefix.legend(frameon=False)
     prefix.axhline(0.5, c=GREY, linestyle=":")
-    prefix.set(title="Wrong answer, from a prefix's profile", xlabel="Share of the trace (%)", ylabel="AUROC")
+    prefix.set(title="Wrong answer, from a prefix", xlabel="Share of the trace (%)", ylabel="AUROC")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.15)

@@ -8,6 +8,7 @@ answer is counted and left out, since no signal is needed to know that it failed
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ import numpy as np
 from figures import auroc, boosted, estimate, held_out, logistic, mean, risky
 
 from demur import Step, Trajectory, load_problems
-from demur.scorers.profile import features
+from demur.scorers.evidence_drop import evidence_drop
+from demur.scorers.profile import profile
 from demur.trajectory import written
 
 SERIES = ("entropy", "committal", "epistemic")
@@ -81,15 +83,29 @@ def table(rows: Sequence[Row], wrong: np.ndarray, *, without: Sequence[str] = ()
     return {"rows": len(rows), "wrong": int(wrong.sum()), **figures}
 
 
+def opening(path: Sequence[Step], count: int) -> Row:
+    """The summary of a trace's first tokens. Length is left out: a share of it gives away the whole."""
+    steps = []
+    for step in path:
+        if count > 0:
+            signals = step.signals if count >= len(step.token_ids) else {"arithmetic": 0.0, "loop": 0.0}
+            cut = {name: values[:count] for name, values in step.token_signals.items()}
+            steps.append(replace(step, signals=signals, token_signals=cut))
+        count -= len(step.token_ids)
+    steps[-1].signals = steps[-1].signals | profile(steps).values | evidence_drop(steps).values
+    return {name: value for name, value in summary(steps).items() if name != "length"}
+
+
 def prefixes(paths: Sequence[Sequence[Step]], wrong: np.ndarray) -> dict[str, Any]:
-    """The profile of entropy and committal, from the start of each trace alone."""
-    cuts = {f"{share:.0%}": lambda n, s=share: max(1, round(n * s)) for share in (0.1, 0.25, 0.5, 0.75, 1)}
-    cuts |= {f"{count} tokens": lambda n, c=count: c for count in (24, 48)}
-    figures = {}
-    for title, cut in cuts.items():
-        own = [[series(path, name) for name in SERIES[:2]] for path in paths]
-        x = np.array([[v for s in both for v in features(s[: cut(len(s))]).values()] for both in own])
-        figures[title] = estimate(auroc, held_out(logistic, x, wrong, range(len(x))), wrong)
+    lengths = np.array([len(series(path, "entropy")) for path in paths])
+    cuts = {f"{share:.0%}": np.ceil(lengths * share).astype(int) for share in (0.1, 0.25, 0.5, 0.75, 1)}
+    cuts |= {f"{count} tokens": np.full(len(paths), count) for count in (24, 48)}
+    figures: dict[str, Any] = {}
+    for cut, counts in cuts.items():
+        rows = [opening(path, count) for path, count in zip(paths, counts, strict=True)]
+        for title, names in groups_of(sorted(rows[0])).items():
+            risk = held_out(logistic, matrix(rows, names), wrong, range(len(rows)))
+            figures.setdefault(title, {})[cut] = estimate(auroc, risk, wrong)
     return figures
 
 
