@@ -22,7 +22,7 @@ from demur.trajectory import written
 
 PROBLEMS = Path(__file__).resolve().parents[2] / "examples" / "problems.jsonl"
 INLINE = {"tcb": ["tcb"], "entropy and committal": ["entropy", "committal"]}
-LOADING = ("tokur", "token-sar", "ccp")
+LOADING = ("adversarial", "tokur", "token-sar", "ccp")
 """Their first use loads or prepares something, which is not timed. `graph` shares `ccp`'s model."""
 
 

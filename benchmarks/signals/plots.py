@@ -40,8 +40,8 @@ def main() -> None:
     figure = Figure((10, 7), layout="constrained")
     (where, whether), (profile, prefix) = figure.subplots(2, 2, height_ratios=[4, 3])
     names = ["random", "longest", "position", "entropy", "nll", "tcb", "arithmetic", "adversarial"]
-    names += ["fitted mix without arithmetic", "fitted mix"]
-    dots(where, {name.replace(" with", "\nwith"): steps[name]["step top-1"] for name in names}, 3)
+    names += ["evidence-drop-step", "fitted mix"]
+    dots(where, {name: steps[name]["step top-1"] for name in names}, 3)
     where.set(title=f"First wrong step ({steps['rows']} traces)", xlabel="Ranked first")
     cheap = answers["cheap"]
     names = ["length", "entropy", "nll", "self-certainty", "tcb", "evidence-drop", "arithmetic"]

@@ -6,6 +6,7 @@ Costly signals run on the first rows only, and each table compares signals on th
 answer is counted and left out, since no signal is needed to know that it failed.
 """
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -22,6 +23,7 @@ from demur.scorers.profile import profile
 from demur.trajectory import written
 
 SERIES = ("entropy", "committal", "epistemic")
+PROBED = f"{os.path.relpath(jobs.HERE / 'probed.py')}:Probed"
 Row = dict[str, float]
 
 
@@ -153,7 +155,7 @@ def main() -> None:
     parser = jobs.parser(__doc__, rows=400)
     parser.add_argument("data", type=Path)
     jobs.add_own_traces(parser)
-    parser.add_argument("--perturbed", type=int, default=0, help="rows with adversarial, as while decoding")
+    parser.add_argument("--perturbed", type=int, default=0, help="rows with adversarial and answer-… too")
     parser.add_argument("--sampled", type=int, default=0, help="rows with four samples each")
     parser.add_argument("--rescored", type=int, default=0, help="rows with --signals as well")
     parser.add_argument("--signals", type=jobs.names, default=["answer-entropy", "answer-committal"])
@@ -164,6 +166,7 @@ def main() -> None:
         kept = [t for t in traces if t.best_guess is not None]
         return kept, np.array([not t.trial.correct for t in kept], bool)
 
+    probed = jobs.run(args, args.data, PROBED, ids[: args.perturbed])  # first, or it would read them again
     everything = jobs.run(args, args.data, "greedy", ids)
     traces, wrong = answered(everything)
     paths, rows = [t.steps for t in traces], {t.trial.problem: summary(t.steps) for t in traces}
@@ -175,9 +178,10 @@ def main() -> None:
         figures["within"] = within(
             jobs.run(args, args.data, "majority:n=4", ids[: args.sampled]), rows, wrong
         )
-    some, errors = answered(jobs.run(args, args.data, "record:n=0,forks=0", ids[: args.perturbed]))
+    some, errors = answered(probed)
     if some:
-        figures["perturbed"] = table([summary(t.steps) for t in some], errors, without=["adversarial"])
+        costly = ["adversarial", "answer-"]
+        figures["perturbed"] = table([summary(t.steps) for t in some], errors, without=costly)
     some, errors = answered(everything[: args.rescored])
     with closing(jobs.Scored(args, args.task)) as scored:
         extra = []
