@@ -1,6 +1,7 @@
 """`demur serve`"""
 
 import gc
+import os
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -29,6 +30,7 @@ def serve(
     from demur.cli.server.listening import Server, api_key, reserve
 
     key = api_key(host)
+    _keep_few_kernels()
     with reserve(host, port) as listener, flags.open(model, decoding) as agent:
         agent._backend.start()
         desk = Desk(agent, max_queue=max_queue, timeout=flags.timeout)
@@ -37,6 +39,12 @@ def serve(
         server.listen(listener)
     if server.signals > 1:
         raise KeyboardInterrupt
+
+
+def _keep_few_kernels() -> None:
+    """oneDNN and torch each keep a compiled kernel for up to 1,024 shapes, and each batch brings new ones."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")
 
 
 def _collect_promptly() -> None:
