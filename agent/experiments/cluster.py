@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -72,23 +72,27 @@ class Cluster:
         try:
             resources = ray.cluster_resources()
             cpus, cards = resources.get("CPU", 1), int(resources.get("GPU", 0)) if gpus else 0
-            nodes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-            workers = workers or cards or sum(map(bool, nodes))
+            alive = {node["NodeID"]: node["Resources"].get("CPU") for node in ray.nodes() if node["Alive"]}
+            nodes = {name: count for name, count in alive.items() if count}
+            workers = workers or cards or len(nodes)
             if cards and workers > cards:
                 raise InputError(f"There are {cards} GPUs for {workers} workers. Lower --workers.")
             # Threads are set apart from Ray's own count, which would leave a worker waiting for ever for a
             # share of CPUs that no single node has.
-            threads = str(max(1, int(min(cpus / workers, *filter(None, nodes)))))
+            threads = str(max(1, int(min(cpus / workers, *nodes.values()))))
             remote = ray.remote(
                 num_cpus=0,
                 num_gpus=1 if cards else 0,
                 max_restarts=_RESTARTS,
                 max_task_retries=_RESTARTS,
-                scheduling_strategy="SPREAD",
                 runtime_env={"env_vars": {"OMP_NUM_THREADS": threads}},
             )(_Remote)
             home = None if address else str(Path.home())
-            self.actors = [remote.remote(arms, source, home) for _ in range(workers)]
+            # Ray's own spreading is a hint, and can put two models on one node while another has none.
+            on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+            places = ["SPREAD"] if cards else [on_node(name, soft=True) for name in nodes]
+            for place in islice(cycle(places), workers):
+                self.actors.append(remote.options(scheduling_strategy=place).remote(arms, source, home))
             self.info, *others = [self._get(call) for call in [actor.info.remote() for actor in self.actors]]
             if any(
                 (other.revision, other.dtype) != (self.info.revision, self.info.dtype) for other in others
