@@ -1,6 +1,6 @@
-"""A run's rollouts as one small file, and back.
+"""The rollouts of one model's runs as one small file, and back.
 
-    python benchmarks/recordings.py pack RUN_FOLDER FILE.xz
+    python benchmarks/recordings.py pack RUN_FOLDER... FILE.xz
     python benchmarks/recordings.py unpack FILE.xz RUN_FOLDER
 
 The file holds what the model wrote and its signals, to four figures, under hashes of the requests. It holds
@@ -14,15 +14,16 @@ import lzma
 from pathlib import Path
 
 
-def pack(folder: Path, file: Path) -> None:
-    rollouts = {}
-    for path in sorted((folder / "rollouts").glob("*.jsonl")):
+def pack(folders: list[Path], file: Path) -> None:
+    rollouts: dict[str, dict] = {}
+    for path in (path for folder in folders for path in sorted((folder / "rollouts").glob("*.jsonl"))):
         lines = filter(None, path.read_text().splitlines())
         entries = dict(
             json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}")) for line in lines
         )
-        rollouts[path.stem] = {key: value for key, value in entries.items() if "ids" not in value}
-    manifest = json.loads((folder / "run.json").read_text())
+        kept = {key: value for key, value in entries.items() if "ids" not in value}
+        rollouts[path.stem] = kept | rollouts.get(path.stem, {})
+    manifest = json.loads((folders[0] / "run.json").read_text())
     manifest["data"] = Path(manifest["data"]).name
     packed = json.dumps({"manifest": manifest, "rollouts": rollouts}, separators=(",", ":"))
     file.write_bytes(lzma.compress(packed.encode(), preset=9))
@@ -39,7 +40,10 @@ def unpack(file: Path, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=["pack", "unpack"])
-    parser.add_argument("source", type=Path)
+    parser.add_argument("sources", type=Path, nargs="+")
     parser.add_argument("target", type=Path)
     args = parser.parse_args()
-    {"pack": pack, "unpack": unpack}[args.job](args.source, args.target)
+    if args.job == "pack":
+        pack(args.sources, args.target)
+    else:
+        unpack(*args.sources, args.target)

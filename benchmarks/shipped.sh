@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Rebuilds a shipped calibration, or compares policies on the rows that certified it. The same command resumes.
+#
+#     benchmarks/shipped.sh step-risk|word-problems|compare SVAMP.json FOLDER
+#
+# It starts from the stored rollouts, so the model writes only what they lack.
+set -euo pipefail
+job=$1 data=$2 runs=$3 root=$(dirname "$0")/..
+shipped=$root/agent/confidence/shipped
+[ -d "$runs/recorded" ] || python "$root/benchmarks/recordings.py" unpack "$root/benchmarks/results/svamp.xz" "$runs/recorded"
+common=(--model HuggingFaceTB/SmolLM2-1.7B-Instruct --dtype float32 --task math --max-branch-tokens 256)
+common+=(--replay "$runs/recorded")
+
+case $job in
+step-risk)
+  common+=(--calibration none --signals profile,self-certainty,evidence-drop,top-confidence,logit-margin,arithmetic,loop)
+  for part in "greedy 300" "majority:n=4 80" "record:n=0,forks=0 100"; do
+    demur run "$data" "${common[@]}" --policy "${part% *}" --limit "${part#* }" --out "$runs/plain"
+  done
+  demur calibrate "$runs/plain" --fit step-risk --out "$shipped/step-risk.json"
+  ;;
+word-problems)
+  demur calibrate "$data" "${common[@]}" --calibration step-risk --fit-rows 1-100 --certify-rows 301-400 \
+    --max-error 0.1 --coverage 0.5 --runs "$runs" --out "$shipped/word-problems.json" "${@:4}"
+  ;;
+compare)
+  demur run "$data" "${common[@]}" --skip 300 --limit 100 --out "$runs/compared" "${@:4}" \
+    --policy greedy --policy self-correct --policy self-correct:effort=low --policy adaptive-majority:n=8
+  ;;
+*)
+  echo "Choose step-risk, word-problems or compare." >&2
+  exit 2
+  ;;
+esac
