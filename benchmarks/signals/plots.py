@@ -55,7 +55,7 @@ def main() -> None:
     for (name, cuts), colour in zip(answers["prefix"].items(), (ORANGE, BLUE), strict=True):
         shares = {int(key[:-1]): value for key, value in cuts.items() if key.endswith("%")}
         band(prefix, list(shares), list(shares.values()), colour, name)
-    prefix.legend(frameon=False)
+    prefix.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.05))
     prefix.axhline(0.5, c=GREY, linestyle=":")
     prefix.set(title="Wrong answer, from a prefix", xlabel="Share of the trace (%)", ylabel="AUROC")
     for axes in figure.axes:
