@@ -25,7 +25,8 @@ word-problems)
   ;;
 compare)
   demur run "$data" "${common[@]}" --skip 300 --limit 100 --out "$runs/compared" "${@:4}" \
-    --policy greedy --policy self-correct --policy self-correct:effort=low --policy adaptive-majority:n=8
+    --policy greedy --policy adaptive-majority:n=8 --policy self-correct \
+    --policy self-correct:perturb=never --policy self-correct:effort=low
   ;;
 *)
   echo "Choose step-risk, word-problems or compare." >&2

@@ -176,5 +176,5 @@ def test_hf_faults(data_set, settings, message):
 
 def test_hf_without_its_library(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", None)
-    with pytest.raises(InputError, match=r"pip install 'demur\[hf\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[hf\]'"):
         load_problems(f"hf:{tmp_path}")
