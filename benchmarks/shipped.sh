@@ -24,9 +24,11 @@ word-problems)
     --max-error 0.1 --coverage 0.5 --runs "$runs" --out "$shipped/word-problems.json" "${@:4}"
   ;;
 compare)
-  demur run "$data" "${common[@]}" --skip 300 --limit 100 --out "$runs/compared" "${@:4}" \
-    --policy greedy --policy adaptive-majority:n=8 --policy self-correct \
-    --policy self-correct:perturb=never --policy self-correct:effort=low
+  for policy in greedy self-correct:effort=low self-correct:perturb=never self-correct random-backtrack:perturb=never \
+    majority:n=3 adaptive-majority:n=8; do
+    common+=(--policy "$policy")
+  done
+  demur run "$data" "${common[@]}" --skip 300 --limit 100 --out "$runs/compared" "${@:4}"
   ;;
 *)
   echo "Choose step-risk, word-problems or compare." >&2
