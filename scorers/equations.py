@@ -19,6 +19,7 @@ MAX_BITS = 10_000
 MAX_UNIT_WORDS = 5
 
 _CALCULATOR_NOTE = re.compile(r"<<([^<>\n]{1,300})>>")
+_LABEL = re.compile(r"(?<=[\w%] )\(([a-z]{3}[a-z'’ ]{0,60})\)", re.I)  # "5 (red) + 6 (green)"
 _GROUPED = r"[1-9]\d{0,2}(?:(?:,|\{,\}|,\\!|\\,|[ ])\d{3}){1,9}(?!\d)"
 _DECIMAL = rf"(?:{_GROUPED}|\d{{1,60}})(?:\.\d{{1,60}})?|\.\d{{1,60}}"
 _TOKEN = re.compile(
@@ -114,7 +115,7 @@ def _check(text: str) -> Iterator[FalseEquation]:
 def _tokenise(text: str) -> list[_Token]:
     tokens = [
         _Token(match.lastgroup or "", match[0].lower(), *match.span())
-        for match in _TOKEN.finditer(text)
+        for match in _TOKEN.finditer(_LABEL.sub(r" \1 ", text))
         if match.lastgroup != "skip"
     ]
     edge = _Token("stop", "", -1, -1)
@@ -142,6 +143,8 @@ def _in_context(before: _Token, token: _Token, after: _Token, letter_units: set[
         kind, text = ("operator", "*") if is_times else ("unknown", text)
     elif kind == "word" and text == "of" and operand_follows and before.kind == "percent":
         kind, text = "operator", "*"
+    elif text == "round" and before.text in {"/", "per", "each", "a"}:
+        text = "rounds"  # of a game
     elif kind == "word" and text.isalpha():
         is_article = text in {"a", "i"} and after.kind == "word" and not attached
         if (len(text) == 1 and not is_article and text not in {unit.lower() for unit in letter_units}) or (

@@ -10,6 +10,8 @@ from demur.scorers.equations import FalseEquation, false_equations
 @pytest.mark.parametrize(
     ("step", "written", "value"),
     [
+        ("86 (raisin cookies) + 554 (plain) = 630", "86 (raisin cookies) + 554 (plain) = 630", "640"),
+        ("177 rounds * 46 points/round = 8174 points", "177 rounds * 46 points/round = 8174", "8142"),
         ("So she has 5 + 3 = 9 apples.", "5 + 3 = 9", "8"),
         ("5 apples + 3 apples = 9 apples", "5 apples + 3 apples = 9", "8"),
         ("It costs $4.50 x 3 = $12.50.", "$4.50 x 3 = $12.50", "13.5"),
@@ -47,6 +49,9 @@ def test_a_false_equation_is_reported_with_its_true_value(step, written, value):
 @pytest.mark.parametrize(
     "step",
     [
+        "2 (hours) + 30 (minutes) = 150",
+        "10 (doubled) + 1 = 21",
+        "2(width) + 10 = 30",
         "10/3 = 3.33",
         "20/3 = 6.66",
         "20/3 = 6.67",
