@@ -11,13 +11,17 @@ ROOT: Final = None
 
 @dataclass(frozen=True)
 class Continue:
-    """Draw `n` independent next steps after `tip`, at the agent's temperature unless one is given."""
+    """Draw `n` independent next steps after `tip`, at the agent's temperature unless one is given.
+
+    A `preface` is written into the reply just before each.
+    """
 
     tip: int | None
     n: int = 1
     temperature: float | None = None
     _: KW_ONLY
     reason: str = ""
+    preface: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Backtrack:
     _: KW_ONLY
     reason: str = ""
     preface: str = ""
+    temperature: float | None = None
 
 
 @dataclass(frozen=True)

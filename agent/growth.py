@@ -148,8 +148,8 @@ class Grower:
             doubted = bud.doubted.text.strip() if bud.doubted else None
             step.preface = prompts.render("reflect_turn" if self.whole else "reflect", step=doubted)
         elif bud.preface:
-            joined = bud.parent is not ROOT and not self.t.steps[bud.parent].text[-1:].isspace()
-            step.preface = " " * joined + bud.preface
+            seam = "\n" if bud.parent is ROOT else self.t.steps[bud.parent].text[-1:] + bud.preface[0]
+            step.preface = " " * (not any(map(str.isspace, seam))) + bud.preface
         if step.preface:
             step.preface_ids = list(self.backend.encode(step.preface))
         if thought >= self.settings.thinking_budget and self.thinking_after(bud.parent):
@@ -204,7 +204,8 @@ class Grower:
         step.token_signals = dict(decoded.signals)
         if step.end == "budget" and len(step.token_ids) == LONGEST < draw.room and not self.whole:
             step.end = None  # only the step is at its cap; the branch goes on
-        if step.end == "stop" and not step.text.strip() and (step.parent is ROOT or step.preface):
+        opens_afresh = step.preface.endswith("\n") if step.preface else step.parent is ROOT
+        if step.end == "stop" and not step.text.strip() and opens_afresh:
             step.end = "empty"
         t.usage.prompt_tokens += len(step.preface_ids)
         t.steps.append(step)

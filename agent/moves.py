@@ -37,14 +37,11 @@ def step_at(t: Trajectory, step: object, move: object) -> Step:
 def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
     """Mark the tree as the move says, and return its record and the steps that it asks for."""
     match move:
-        case Continue(tip, n, temperature):
+        case Continue(tip, n):
             if tip is not ROOT and step_at(t, tip, move).end:
                 raise PolicyError(f"{move}: that branch has finished. Backtrack, reflect or start at ROOT.")
-            if not (
-                temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)
-            ):
-                raise PolicyError(f"{move}: the temperature must be 0 or more.")
-            buds = [Bud(tip, temperature=temperature) for _ in _count(t, move)]
+            bud = Bud(tip, temperature=_temperature(move), preface=str(move.preface))
+            buds = [bud for _ in _count(t, move)]
             return Decision("continue", tip, str(move.reason), tip, n, t.round), buds
         case Backtrack(tip, step, n):
             retracted = _from(t, step, move)
@@ -52,7 +49,7 @@ def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
                 gone.retracted = True
             parent = retracted[0].parent
             rejected = [s for s in t.steps if s.parent == parent and s.retracted]
-            bud = Bud(parent, "backtrack", rejected=rejected, replaces=step, preface=str(move.preface))
+            bud = Bud(parent, "backtrack", _temperature(move), None, rejected, step, str(move.preface))
             buds = [bud for _ in _count(t, move)]
             return Decision("backtrack", step, str(move.reason), tip, n, t.round), buds
         case Reflect(tip, step):
@@ -69,6 +66,13 @@ def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
         f"The policy listed {move!r} as a move. Return a list of Continue, Backtrack, Reflect and Drop, or "
         "one Answer or Abstain on its own."
     )
+
+
+def _temperature(move: Continue | Backtrack) -> float | None:
+    temperature = move.temperature
+    if not (temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)):
+        raise PolicyError(f"{move}: the temperature must be 0 or more.")
+    return temperature
 
 
 def _count(t: Trajectory, move: Continue | Backtrack) -> range:

@@ -80,8 +80,13 @@ class Transcript:
             struck = step.retracted and not step.kept
             style = risk_style(step.risk)
             text = Text(inert(step.text.strip()), f"strike {style or 'dim'}" if struck else style)
-            if step.preface:
-                yield _Line("│", Text(inert(step.preface.strip()), "italic dim"))
+            above, _, lead_in = step.preface.rpartition("\n")
+            if above.strip():
+                yield _Line("│", Text(inert(above.strip()), "italic dim"))
+            if lead_in.strip():  # a mended step: the model goes on in the middle of the line
+                text = Text.assemble(
+                    (inert(lead_in.lstrip()), "italic"), inert(step.text.rstrip()), style=text.style
+                )
             if text:
                 yield _Line("✗" if struck else "│", text, style or "dim")
             for told in dict.fromkeys(map(self.told, self.notes.get(step.id, ()))):

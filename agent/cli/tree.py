@@ -88,9 +88,11 @@ def _cell(t: Trajectory, step: Step) -> Text:
     struck = step.retracted and not step.kept
     style = " ".join(["strike"] * struck + ["dim"] * (not step.kept) + [risk_style(step.risk)]).strip()
     text = Text()
-    if step.preface:
-        text.append(inert(step.preface.strip()) + "\n", "italic dim")
-    text.append("✗ " * struck, "dim").append(inert(step.text.strip()), style)
+    above, _, lead_in = step.preface.rpartition("\n")
+    if above.strip():
+        text.append(inert(above.strip()) + "\n", "italic dim")
+    text.append("✗ " * struck, "dim").append(inert(lead_in.lstrip()), "italic dim")
+    text.append(inert(step.text.rstrip() if lead_in.strip() else step.text.strip()), style)
     if step.answer is not None:
         text.append(inert(f" → {step.answer}"), "bold")
     elif step.end and step.end != "stop":
