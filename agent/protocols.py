@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from demur.actions import Move, Verdict
 from demur.step_rule import Span
 from demur.traces import Ids, Studied, Trace
-from demur.trajectory import Ending, Message, Step, Trajectory
+from demur.trajectory import Ending, Message, Trajectory
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -121,10 +121,12 @@ class PathScorer:
     """Numbers for a branch's last step, from the text and token signals of the branch so far."""
 
     name: str
-    compute: Callable[[list[Step]], Reading]
+    compute: Callable[..., Reading]
     requires: tuple[str, ...] = ()
     riskier: Literal["higher", "lower"] = "higher"
     needs: Need = "text"
+    reads_question: bool = False
+    """`compute` takes the branch's steps and, if this is set, the text of the conversation."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ _TERMS = (
     _Term("profile-entropy-middle", 1.0, 0.3),
     _Term("profile-entropy-slope", 0.3, -0.3),
     _Term("profile-committal-late", 1.0, 0.04),
+    _Term("grounding", 0.7, 0.0, floor=1.0),
+    _Term("grounding-misfit", 1.5, 0.0),
 )
 _HARD_FAULTS = ("arithmetic", "loop")
 

@@ -51,7 +51,8 @@ def score_cheaply(t: Trajectory, step: Step, plan: Plan, scorers: Sequence[Score
     step.signals = {name: _mean(values) for name, values in step.token_signals.items()}
     for scorer in scorers:
         if isinstance(scorer, PathScorer):
-            reading = scorer.compute(t.path(step.id))
+            asked = ["\n".join(m["content"] for m in t.messages)] if scorer.reads_question else []
+            reading = scorer.compute(t.path(step.id), *asked)
             step.signals |= reading.values
             step.fault = step.fault or reading.fault
             step.correction = step.correction or reading.correction

@@ -43,6 +43,7 @@ NAMES = (
     "epistemic",
     "evidence-drop",
     "graph",
+    "grounding",
     "layer-geometry",
     "logit-margin",
     "loop",

@@ -20,6 +20,7 @@ MSP = "layer-msp"
 PROBE = "layer-geometry:probe"
 LAYER_FEATURE = re.compile(r"layer-(?P<group>[a-z]+)-(?P<feature>.+)-(?P<layer>\d+)")
 
+_COUNTS = ("arithmetic", "loop", "grounding", "grounding-misfit")
 _WORKING = re.compile(r"[\d+*/=×÷−]|^\s*-\s*$")
 
 
@@ -76,13 +77,18 @@ def log_odds(p: float) -> float:
 def _so_far(attempt: list[Step]) -> Features:
     step = attempt[-1]
     found: Features = {"length:tokens": sum(len(s.token_ids) for s in attempt), "length:steps": len(attempt)}
+    found["length:prefaced"] = bool(attempt[0].preface) and attempt[0].origin == "continue"
     for name in dict.fromkeys(name for s in attempt for name in s.token_signals):
         series = [value for s in attempt for value in s.token_signals.get(name, ())]
         found |= {f"{name}:{key}": value for key, value in _summary(series).items()}
     for name, value in step.signals.items():
-        if name in ("arithmetic", "loop"):
+        if name in _COUNTS:
             found[f"{name}:sum"] = sum(s.signals.get(name, 0.0) for s in attempt)
-        elif name not in step.token_signals and not LAYER_FEATURE.fullmatch(name):
+        if (
+            name not in ("arithmetic", "loop")
+            and name not in step.token_signals
+            and not LAYER_FEATURE.fullmatch(name)
+        ):
             found[f"{name}:last"] = log_odds(value) if name == MSP else value
     if entropies := _on_working(attempt):
         found["entropy:working"] = max(entropies)

@@ -160,7 +160,9 @@ def test_bad_settings_are_refused_before_any_model_is_looked_for(settings, messa
 
 
 def test_a_signal_that_the_backend_cannot_give_is_refused_with_those_that_work():
-    with pytest.raises(InputError, match=r"adversarial needs gradients.*would work: arithmetic, loop, prm\."):
+    with pytest.raises(
+        InputError, match=r"adversarial needs gradients.*would work: arithmetic, grounding, loop, prm\."
+    ):
         Agent(backend=Scripted(provides={"text"}), policy="self-correct:perturb=first")
 
 

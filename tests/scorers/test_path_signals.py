@@ -64,3 +64,31 @@ def test_perturbation_and_the_profile_both_move_the_risk():
 )
 def test_a_fault_or_a_nan_is_the_highest_risk(signals):
     assert step_risk(signals) == 1
+
+
+PENS = "Al has 1,200 pens and three cups. He loses 15 pens. How many pens are left?"
+
+
+@pytest.mark.parametrize(
+    ("question", "steps", "unfounded", "misfit"),
+    [
+        (PENS, ["1. He has 1200 - 15 = 1,185 pens in 3 cups."], 0, 0),
+        (PENS, ["1200 - 15 = $1185\n", "The answer is 1185."], 0, 0),
+        (PENS, ["1200 - 15 = 1185\n", "The answer is 1184."], 1, 0),
+        (PENS, ["He had 40, and 40 + 60 = 100."], 2, 0),
+        (PENS, ["15 - 1200 = -1185"], 0, 1),
+        (PENS, ["1200-15"], 0, 0),
+        (PENS, ["15 - 15 = 0"], 0, 1),
+        (PENS, ["15 / 2 = 7.5"], 0, 1),
+        ("Two share $15. How much does each get?", ["15 / 2 = 7.50"], 0, 0),
+        ("It is -3 and falls by 4. How many degrees is it?", ["-3 - 4 = -7"], 0, 0),
+        ("What is 3 - 4?", ["3 - 4 = -1"], 0, 0),
+        ("When did the war end?", ["In 1945."], 0, 0),
+    ],
+)
+def test_grounding_finds_numbers_from_nowhere_and_results_that_cannot_be_asked_for(
+    question, steps, unfounded, misfit
+):
+    path = [Step(i, text=text) for i, text in enumerate(steps)]
+    values = find_scorer("grounding").compute(path, question).values
+    assert values == {"grounding": unfounded, "grounding-misfit": misfit}

@@ -1,0 +1,56 @@
+"""Whether a step's numbers come from somewhere, and could be what the question asks for.
+
+These are hints for a fitted risk, not faults: a model may rightly recall that an hour has 60 minutes.
+"""
+
+from __future__ import annotations
+
+import re
+
+from demur.protocols import PathScorer, Reading
+from demur.trajectory import Step, written
+
+_NUMBER = re.compile(
+    r"(?P<result>[=≈][ $€£]{0,3})?(?P<minus>(?<![\w)%])-[$€£]?)?"
+    r"(?P<digits>\d{1,30}(?:,\d{3}(?!\d)){0,9}(?:\.\d{1,30})?)",
+    re.A,
+)
+_LIST_MARK = re.compile(r"^[ \t]{0,8}(?:step )?\d{1,2}[.):](?!\d)", re.I | re.M)
+_SPELT = ("three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_ALWAYS_KNOWN = {0.0, 1.0, 2.0}
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|far|old|tall|deep|big)\b", re.I)
+_ASKS_COUNT = re.compile(r"\bhow many\b", re.I)
+
+
+def _numbers(text: str) -> list[re.Match[str]]:
+    return list(_NUMBER.finditer(_LIST_MARK.sub("", text)))
+
+
+def _size(number: re.Match[str]) -> float:
+    return float(number["digits"].replace(",", ""))
+
+
+def grounding(path: list[Step], question: str) -> Reading:
+    given, words = _numbers(question), set(re.findall(r"[a-z]+", question.lower()))
+    if not given:
+        return Reading({"grounding": 0.0, "grounding-misfit": 0.0})
+    step = path[-1]
+    known = _ALWAYS_KNOWN | {float(value) for value, word in enumerate(_SPELT, 3) if word in words}
+    known |= {_size(number) for number in (*given, *_numbers(written(path[:-1]) + step.preface))}
+    stated, unfounded = _numbers(step.text), 0
+    for number in stated:
+        unfounded += not number["result"] and _size(number) not in known
+        known.add(_size(number))
+    misfit = bool(stated) and _misfits(stated[-1], given, question)
+    return Reading({"grounding": float(unfounded), "grounding-misfit": float(misfit)})
+
+
+def _misfits(number: re.Match[str], given: list[re.Match[str]], question: str) -> bool:
+    """An amount that is not above zero, or a count that is not whole, where the question has none such."""
+    if number["minus"] or not _size(number):
+        return bool(_ASKS_AMOUNT.search(question)) and not any(n["minus"] for n in given)
+    all_whole = all(_size(n).is_integer() for n in given)
+    return all_whole and not _size(number).is_integer() and bool(_ASKS_COUNT.search(question))
+
+
+SCORER = PathScorer("grounding", grounding, reads_question=True)
