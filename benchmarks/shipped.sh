@@ -8,15 +8,18 @@ set -euo pipefail
 job=$1 data=$2 runs=$3 root=$(dirname "$0")/..
 shipped=$root/agent/confidence/shipped
 [ -d "$runs/recorded" ] || python "$root/benchmarks/recordings.py" unpack "$root/benchmarks/results/svamp.xz" "$runs/recorded"
-common=(--model HuggingFaceTB/SmolLM2-1.7B-Instruct --dtype float32 --task math --max-branch-tokens 256)
+common=(--model HuggingFaceTB/SmolLM2-1.7B-Instruct --dtype bfloat16 --task math --max-branch-tokens 256)
 common+=(--replay "$runs/recorded")
 
 case $job in
 step-risk)
-  common+=(--calibration none --signals profile,self-certainty,evidence-drop,top-confidence,logit-margin,arithmetic,loop)
-  for part in "greedy 300" "majority:n=4 80" "record:n=0,forks=0 100"; do
-    demur run "$data" "${common[@]}" --policy "${part% *}" --limit "${part#* }" --out "$runs/plain"
-  done
+  common+=(--calibration none --out "$runs/plain")
+  common+=(--signals profile,self-certainty,evidence-drop,top-confidence,logit-margin,arithmetic,grounding,loop)
+  record=record:forks=0,restated=true
+  demur run "$data" "${common[@]}" --policy greedy --limit 400
+  demur run "$data" "${common[@]}" --policy $record,n=0 --limit 100
+  demur run "$data" "${common[@]}" --policy $record,n=4 --limit 80
+  demur run "$data" "${common[@]}" --policy $record,n=4 --skip 300 --limit 100
   demur calibrate "$runs/plain" --fit step-risk --out "$shipped/step-risk.json"
   ;;
 word-problems)

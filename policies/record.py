@@ -10,6 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from demur.actions import ROOT, Backtrack, Continue, Move, Verdict
 from demur.policies.common import STRICT, carry_on, vote
+from demur.policies.retries import restate
 from demur.trajectory import Step, Trajectory
 
 
@@ -17,6 +18,8 @@ from demur.trajectory import Step, Trajectory
 class Record:
     n: NonNegativeInt = 8
     forks: NonNegativeInt = 1
+    restated: bool = False
+    """Also the trace that restates the question, which is `self-correct`'s second opinion."""
     signals: ClassVar[frozenset[str]] = frozenset({"entropy", "adversarial"})
 
     def wants(self, t: Trajectory, step: Step) -> bool:
@@ -26,8 +29,9 @@ class Record:
         if not t.finished:
             return carry_on(t, temperature=0) or [Continue(ROOT, temperature=0)]
         greedy = t.finished[0]
-        moves: list[Move] = [*carry_on(t)]
+        moves: list[Move] = [Continue(tip.id, temperature=tip.temperature) for tip in t.open]
         if greedy.round == t.round - 1 and t.tokens_left:
             moves += [Continue(ROOT, n=self.n)] if self.n else []
             moves += [Backtrack(greedy.id, s.id, n=self.forks) for s in t.path(greedy.id) if self.forks]
+            moves += filter(None, [restate(t)]) if self.restated else []
         return moves or vote(t)

@@ -2,8 +2,11 @@
 
 1. Decode one greedy trace, going back at once on a hard fault or a high risk.
 2. If the finished trace's risk is low, answer.
-3. Otherwise add branches, from the most doubtful step and from the start, until one answer leads clearly.
+3. Otherwise add branches until one answer leads clearly: a trace that restates the question, one from the
+   doubtful step, then fresh ones. A branch that turns too risky for its vote to matter is dropped.
 4. If the vote stays split, reflect on the step where the leaders part. If it is still split, abstain.
+
+The numbers were tuned on SVAMP rows 1-400: see docs/results.md.
 """
 
 from __future__ import annotations
@@ -14,30 +17,37 @@ from typing import Literal
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from demur import prompts
 from demur.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect, Verdict
 from demur.policies.common import STRICT, without_answer
+from demur.policies.retries import mend, reread, restate
 from demur.risk import trace_risk
 from demur.trajectory import Step, Trajectory, last_attempt, written
 from demur.voting import Candidate, lead, tally
 
 TRACES = {"low": 1, "medium": 8, "high": 24}
 """How many traces' worth of tokens each effort allows."""
-CLEAR_LEAD = {"medium": 1.6, "high": 2.6}
-"""The lead that ends the search, in votes. A fresh trace of ordinary risk has about one."""
-SPLIT = 0.7
-"""A smaller lead than this is no lead."""
+CLEAR_LEAD = {"medium": 0.9, "high": 2.5}
+"""The lead in weighted votes that ends the search."""
+CLEAR_COUNT = {"medium": 3, "high": 5}
+"""So does this lead in plain votes, however risky they look."""
+SPLIT = 1.3
+"""The vote is split unless the leader has this many times the runner-up's weight."""
+ONE_VOTE, HALVING = 0.3, 0.08
+"""The risk at which a branch has one vote, and the rise in risk that halves it."""
+LEAST_VOTE, MOST_VOTE = 0.1, 2.5
+HOPELESS = 0.5
+"""A branch is dropped at a step above this risk, if another has reached an answer with no step so risky."""
 RETRIES = 2
 """Immediate backtracks for faults at one step; twice as many along one branch."""
 
-_CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "loop"})
+_CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "grounding", "loop"})
 
 
 @dataclass(frozen=True, config=STRICT)
 class SelfCorrect:
     effort: Literal["low", "medium", "high"] = "medium"
     perturb: Literal["first", "all", "doubtful", "never"] = "first"
-    low_risk: float = Field(default=0.34, ge=0, le=1)
+    low_risk: float = Field(default=0.24, ge=0, le=1)
     """A first trace below this is answered at once."""
     high_risk: float = Field(default=0.65, ge=0, le=1)
     """A step of the first trace above this is retracted at once."""
@@ -62,59 +72,87 @@ class SelfCorrect:
         return self._weigh(t)
 
     def doubtful_step(self, t: Trajectory, path: list[Step]) -> Step:
-        """Where to go back: the first hard fault, or else the riskiest step not yet tried.
+        """Where to go back: the first hard fault, or else the untried step at which the risk rose most.
 
         The last step only states the answer, so an alternative to it would be a forced change of mind.
         """
         steps = path[:-1] or path
         faults = [step for step in path if step.fault]
         tried = [decision.step for decision in t.decisions if decision.action == "backtrack"]
-        return faults[0] if faults else min(steps, key=lambda step: (tried.count(step.id), -step.risk))
+
+        def rise(step: Step) -> float:
+            return step.risk - (self.low_risk if step.parent is ROOT else t.steps[step.parent].risk)
+
+        return faults[0] if faults else min(steps, key=lambda step: (tried.count(step.id), -rise(step)))
 
     def _next(self, t: Trajectory, tip: Step) -> Move | None:
-        """Go on from a tip, or take its step back."""
+        """Go on from a tip, take its step back, or give its branch up."""
         first = _in_first_trace(t, tip)
         retries = _retries(t, tip)
         if tip.fault:
             if retries < RETRIES and sum(_retries(t, step) for step in t.path(tip.id)) < 2 * RETRIES:
-                return _redo(tip, tip, tip.fault, hint=retries > 0)
+                return _redo(tip, tip, tip.fault)
             if tip.signals.get("loop") or not first:
                 return Drop(tip.id, reason=f"{tip.fault}, after {retries} retries")
         elif first and tip.replaces is None and tip.risk >= self.high_risk and _is_working(t, tip):
             return Backtrack(tip.id, tip.id, reason=f"high risk ({tip.risk:.2f})")
-        return None if tip.end else Continue(tip.id, temperature=0 if first else None)
+        elif _is_hopeless(t, tip):
+            return Drop(tip.id, reason=f"high risk ({tip.risk:.2f})")
+        return None if tip.end else Continue(tip.id, temperature=0 if first else tip.temperature)
 
     def _weigh(self, t: Trajectory) -> Sequence[Move] | Verdict:
         """Every branch has ended: answer, or look further."""
         candidates = tally(t.finished, lambda tip: _weight(t, tip))
         if not candidates:
             return self._without_candidates(t)
+        if self.effort == "low":
+            return self._settle_cheaply(t)
         best = min(candidates[0].tips, key=lambda tip: trace_risk(t.path(tip.id)))
         path = t.path(best.id)
-        if len(t.finished) == 1 and trace_risk(path) < self.low_risk:
+        alone = len(_opinions(t)) == 1
+        if alone and trace_risk(path) < self.low_risk:
             return Answer(best.id, reason="low-risk")
-        if self.effort != "low" and lead(candidates) >= CLEAR_LEAD[self.effort]:
+        if not alone and self._leads_clearly(t, candidates):
             return Answer(best.id, reason="agreement")
         if self._can_afford_more(t):
             return self._branch(t, path, candidates)
-        if len(candidates) == 1 or lead(candidates) >= SPLIT or self.effort == "low":
-            if any(step.fault for step in last_attempt(path)):
-                return Abstain(best.answer, reason="fault")
-            return Answer(best.id, reason="vote" if len(t.finished) > 1 else "only-trace")
+        if len(candidates) == 1 or candidates[0].weight >= SPLIT * candidates[1].weight:
+            return _last_word(t, best, "only-trace" if alone else "vote")
         if t.tokens_left and len(path) > 1 and all(d.action != "reflect" for d in t.decisions):
             rival = candidates[1]
             step = self._parting(t, path, t.path(rival.tips[0].id))
             return [Reflect(best.id, step.id, reason=f"split between {best.answer} and {rival.answer}")]
         return Abstain(best.answer, reason="disagreement")
 
+    def _settle_cheaply(self, t: Trajectory) -> Sequence[Move] | Verdict:
+        """No second trace: a doubtful one only concludes again, and its latest sound answer stands."""
+        answered = [tip for tip in t.finished if tip.answer is not None]
+        sound = [tip for tip in answered if not _is_faulty(t, tip)] or answered
+        tip = next(tip for tip in sound if tip.answer == sound[-1].answer)
+        if len(sound) == 1 and not tip.retracted and not _is_faulty(t, tip):
+            if trace_risk(t.path(tip.id)) < self.low_risk:
+                return Answer(tip.id, reason="low-risk")
+            if t.tokens_left and (again := reread(t, tip)):
+                return [again]
+        return _last_word(t, tip, "only-trace")
+
+    def _leads_clearly(self, t: Trajectory, candidates: list[Candidate]) -> bool:
+        counts = [sum(not _is_faulty(t, tip) for tip in candidate.tips) for candidate in candidates]
+        by_count = counts[0] - max(counts[1:], default=0) >= CLEAR_COUNT[self.effort]
+        return by_count or lead(candidates) >= CLEAR_LEAD[self.effort]
+
     def _branch(self, t: Trajectory, path: list[Step], candidates: list[Candidate]) -> list[Move]:
         why = "the attempts disagree" if len(candidates) > 1 else "a second opinion"
         if len(path) == 1:  # a bare label has no step to go back to
             return [Continue(ROOT, n=2, reason=why)]
-        step = self.doubtful_step(t, path)
-        rank = "most" if all(step.risk >= other.risk for other in path[:-1]) else "next most"
-        reason = step.fault or f"the {rank} doubtful step (risk {step.risk:.2f})"
-        return [_redo(path[-1], step, reason, hint=True), Continue(ROOT, reason=why)]
+        restated = any(step.preface and step.origin == "continue" for step in t.steps)
+        if not restated and (again := restate(t)):
+            return [again]
+        first = t.path(_opinions(t)[0].id)
+        if len(first) == 1 or first[-1].retracted:
+            return [Continue(ROOT, n=2 if self.effort == "high" else 1, reason=why)]
+        step = self.doubtful_step(t, first)
+        return [_redo(first[-1], step, step.fault or f"the most doubtful step (risk {step.risk:.2f})")]
 
     def _parting(self, t: Trajectory, path: list[Step], rival: list[Step]) -> Step:
         """The most doubtful of the leader's steps from where the rival leaves it."""
@@ -135,7 +173,7 @@ class SelfCorrect:
         return without_answer(t)
 
     def _can_afford_more(self, t: Trajectory) -> bool:
-        """Whether two more branches fit in the effort, at the mean length of the traces so far."""
+        """Whether another branch and a reflection fit in the effort, at the traces' mean length so far."""
         ends = [step for step in t.steps if step.end or step.dropped] or t.steps
         length = max(1, sum(len(step.token_ids) for tip in ends for step in t.path(tip.id)) / len(ends))
         spent = max(t.usage.generated_tokens / length, len(ends) / 2, t.round / 1000)
@@ -148,6 +186,11 @@ def _in_first_trace(t: Trajectory, step: Step) -> bool:
     return all(other.round >= step.round for other in ended)
 
 
+def _opinions(t: Trajectory) -> list[Step]:
+    """The finished branches, less those whose faulty last step was taken back."""
+    return [tip for tip in t.finished if not (tip.fault and tip.retracted)] or t.finished
+
+
 def _retries(t: Trajectory, step: Step) -> int:
     """How many faulty steps stood in this one's place before it."""
     count = 0
@@ -156,13 +199,21 @@ def _retries(t: Trajectory, step: Step) -> int:
     return count
 
 
-def _redo(tip: Step, step: Step, reason: str, *, hint: bool) -> Backtrack:
-    """A model that cannot do a sum gets it wrong every time, so with `hint` it is given the true value.
+def _redo(tip: Step, step: Step, reason: str) -> Backtrack:
+    return mend(tip, step, reason) if step.correction else Backtrack(tip.id, step.id, reason=reason)
 
-    The first retry goes without: the sum may have been the wrong one to do, and a hint would fix it in place.
-    """
-    preface = prompts.render("correction", equation=step.correction) if hint and step.correction else ""
-    return Backtrack(tip.id, step.id, reason=reason, preface=preface)
+
+def _last_word(t: Trajectory, tip: Step, reason: str) -> Verdict:
+    return Abstain(tip.answer, reason="fault") if _is_faulty(t, tip) else Answer(tip.id, reason=reason)
+
+
+def _is_faulty(t: Trajectory, tip: Step) -> bool:
+    return any(step.fault for step in last_attempt(t.path(tip.id)))
+
+
+def _is_hopeless(t: Trajectory, tip: Step) -> bool:
+    worsts = [max(step.risk for step in t.path(end.id)) for end in t.finished if end.answer is not None]
+    return bool(worsts) and not tip.end and tip.risk > max(HOPELESS, min(worsts))
 
 
 def _has_digit(text: str) -> bool:
@@ -175,9 +226,14 @@ def _is_working(t: Trajectory, step: Step) -> bool:
 
 
 def _weight(t: Trajectory, tip: Step) -> float:
-    """A branch's vote: less for a higher risk, and less for what it shares with an earlier voter."""
+    """A branch's vote: less for a higher risk, and less for what it shares with an earlier voter.
+
+    A model reads its own work back with ease, so a reflection counts as no surer than what it reflects on.
+    """
     path = t.path(tip.id)
     earlier = {s.id for other in t.finished if other.id < tip.id for s in t.path(other.id)}
     attempt = last_attempt(path)
     own = sum(step.id not in earlier for step in attempt) / len(attempt)
-    return (1.35 - trace_risk(path)) * (0.3 + 0.7 * own)
+    risk = max(trace_risk(path), trace_risk(path[: -len(attempt)] or path))
+    vote = min(max(2 ** ((ONE_VOTE - risk) / HALVING), LEAST_VOTE), MOST_VOTE)
+    return vote * (0.3 + 0.7 * own)

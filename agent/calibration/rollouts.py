@@ -12,7 +12,7 @@ from demur.trajectory import Step, Trajectory
 
 @dataclass(frozen=True)
 class Rollouts:
-    """The greedy trace and `n` samples, with the signals of the policy to be steered.
+    """The greedy trace, a restated one and `n` samples, with the signals of the policy to be steered.
 
     Only the greedy trace gets those that cost passes. Other policies draw the same steps, and so replay them.
     """
@@ -24,4 +24,4 @@ class Rollouts:
         return step.branch == 0
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
-        return Record(self.n, forks=0).decide(t)
+        return Record(self.n, forks=0, restated=True).decide(t)

@@ -70,7 +70,7 @@ def fit_step_risk(trajectories: Sequence[Trajectory], same: Same) -> tuple[StepR
     penalty, held_out = best_penalty(table.z, labels, _PENALTIES, l1=0)
     fitted = fit(table.z, labels, penalty, l1=0)
     rule = np.array([rule_log_odds(path[-1].signals) for _, path in rows])
-    greedy = np.array([not path[-1].temperature for _, path in rows])
+    greedy = np.array([not (path[-1].temperature or path[0].preface) for _, path in rows])
     sample = greedy if greedy.any() else ~greedy  # the thresholds act on the greedy trace
     knots = _knots(predict(fitted, table.z)[sample], rule[sample])
     costs = costs_of(trajectories, [trace.path for trace in traces])

@@ -38,7 +38,9 @@ def test_an_easy_problem_costs_one_greedy_trace_with_both_signals_on_every_step(
 @pytest.mark.parametrize("ending", ["\n", ", so the answer is 8."])
 def test_a_false_equation_is_taken_back_at_once(effort, ending):
     def script(question, lines, job):
-        return "The answer is 7." if lines else "3 + 4 = 7\n" if job.temperature else f"3 + 4 = 8{ending}"
+        if not lines:
+            return f"3 + 4 = 8{ending}"
+        return " in all.\n" if lines == ["3 + 4 = 7"] else "The answer is 7."
 
     result = solve(script, effort=effort)
     assert (result.answer, result.trajectory.decisions[1].action) == ("7", "backtrack")
@@ -47,15 +49,23 @@ def test_a_false_equation_is_taken_back_at_once(effort, ending):
     assert all("adversarial" in step.signals for step in result.trajectory.steps[:3])
 
 
-def test_a_sum_that_stays_wrong_is_given_its_true_value():
-    wrong = count(3000)
-
+def test_each_false_equation_of_a_step_is_given_its_true_value_in_place():
     def script(question, lines, job):
-        return "The answer is 3431." if lines else f"So 73 * 47 = {next(wrong)}\n"
+        return {
+            (): "So 73 * 47 = 3401 and 13 + 4 = 18 chairs.\n",
+            ("So 73 * 47 = 3431",): " and 13 + 4 = 18 chairs.\n",
+            ("So 73 * 47 = 3431 and 13 + 4 = 17",): " chairs.\n",
+        }.get(tuple(lines), "The answer is 3431.")
 
-    result = solve(script, effort="low")
-    assert result.text == "Note that 73 * 47 = 3431.\nThe answer is 3431."
-    assert [step.replaces for step in result.trajectory.steps] == [None, 0, 1]
+    result = solve(script, "Take 73, 47, 13 and 4.", effort="low")
+    assert result.text == "So 73 * 47 = 3431 and 13 + 4 = 17 chairs.\nThe answer is 3431."
+    assert [step.replaces for step in result.trajectory.steps] == [None, 0, 1, None]
+    assert {step.temperature for step in result.trajectory.steps} == {0}
+
+
+def test_a_reply_may_end_on_its_mended_equation():
+    result = solve(lambda question, lines, job: "" if lines else "3 + 4 = 8", task="math", effort="low")
+    assert (result.text, result.answer) == ("3 + 4 = 7", "7")
 
 
 def test_a_step_of_high_risk_is_taken_back_at_once():
@@ -84,11 +94,58 @@ def test_a_loop_that_will_not_break_ends_in_an_abstention(effort):
     assert actions(result)["drop"]
 
 
-def test_a_doubtful_trace_is_redone_from_its_riskiest_step_and_afresh():
+def test_a_doubtful_trace_is_redone_from_the_step_where_risk_rose_and_afresh():
     result = solve(unsure([7]))
     backtrack = next(d for d in result.trajectory.decisions if d.action == "backtrack")
     assert (backtrack.tip, backtrack.step) == (2, 1)
     assert (result.answer, result.reason, len(result.trajectory.finished)) == ("7", "agreement", 3)
+
+
+ASKED = 'Take 3 and 4. Then {{ rest }}. How many <b>"in all"</b>? Be brief.'
+
+
+def test_the_second_opinion_is_a_greedy_trace_that_quotes_what_is_asked():
+    def script(question, lines, job, inner=unsure([7])):  # noqa: B008
+        if lines and "question" in lines[0]:
+            return "The answer is 9." if lines[1:] else "3 + 4 + 2 = 9\n"
+        return inner(question, lines, job)
+
+    result = solve(script, ASKED)
+    assert result.text == 'The question is: "How many <b>"in all"</b>?"\n3 + 4 + 2 = 9\nThe answer is 9.'
+    assert (result.answer, len(result.trajectory.finished)) == (
+        "9",
+        2,
+    )  # one sure vote outweighs a doubtful one
+    assert {step.temperature for step in result.trajectory.steps} == {0}
+
+
+@pytest.mark.parametrize("question", ["Add 3 and 4.", "Is 3 " + "very " * 80 + "big?"])
+def test_nothing_is_quoted_from_a_question_with_no_short_query(question):
+    assert not any(step.preface for step in solve(unsure([7]), question).trajectory.steps)
+
+
+@pytest.mark.parametrize(
+    ("again", "answer", "quoted"), [("8", "8", True), ("7", "7", False), ("", "7", False)]
+)
+def test_low_effort_concludes_a_doubtful_trace_again(again, answer, quoted):
+    def script(question, lines, job, inner=unsure([7])):  # noqa: B008
+        if lines and "question asks" in lines[-1]:
+            return f"The answer is {again}." if again else ""
+        return inner(question, lines, job)
+
+    result = solve(script, ASKED, effort="low")
+    assert (result.answer, "question asks" in result.text) == (answer, quoted)
+    assert len(result.trajectory.steps) == 4
+
+
+def test_a_later_branch_is_dropped_once_it_is_riskier_than_any_step_of_a_finished_one():
+    def script(question, lines, job, inner=unsure([7])):  # noqa: B008
+        return Say(f"Way {job.seed % 2}.\n", entropy=4) if job.temperature else inner(question, lines, job)
+
+    t = solve(script).trajectory
+    sampled = [step for step in t.steps if step.temperature]
+    assert sampled and all(step.dropped for step in sampled)
+    assert (t.answer, t.reason) == ("7", "only-trace")
 
 
 def test_later_branches_can_outvote_the_first():
@@ -120,7 +177,7 @@ def test_perturb_chooses_which_steps_are_perturbed(perturb, scored):
         say = inner(question, lines, job)
         return Say(say.text, 0.0) if len(lines) == 2 else say
 
-    steps = solve(script, policy=f"self-correct:perturb={perturb},low_risk=0.3").trajectory.steps
+    steps = solve(script, "Say 7.", policy=f"self-correct:perturb={perturb},low_risk=0.3").trajectory.steps
     expected = [s.id for s in steps if "answer" not in s.text] if perturb == "doubtful" else list(scored)
     assert [step.id for step in steps if "adversarial" in step.signals] == expected
 
