@@ -1,11 +1,12 @@
 """The rollouts of one model's runs as one small file, and back.
 
     python benchmarks/recordings.py pack RUN_FOLDER... FILE.xz
-    python benchmarks/recordings.py unpack FILE.xz RUN_FOLDER
+    python benchmarks/recordings.py unpack FILE.xz... RUN_FOLDER [--dtype float32]
 
 The file holds what the model wrote and its signals, to four figures, under hashes of the requests. It holds
 no question. A replay of it therefore needs the problems and `--model`, whose tokenizer lays out the prompts;
-the model generates only what the recording lacks.
+the model generates only what the recording lacks. `--dtype` lets it do so in another floating-point type, on
+a CPU where the recording's is slow.
 """
 
 import argparse
@@ -29,12 +30,16 @@ def pack(folders: list[Path], file: Path) -> None:
     file.write_bytes(lzma.compress(packed.encode(), preset=9))
 
 
-def unpack(file: Path, folder: Path) -> None:
-    packed = json.loads(lzma.decompress(file.read_bytes()))
+def unpack(files: list[Path], folder: Path, dtype: str | None) -> None:
     (folder / "rollouts").mkdir(parents=True)
-    (folder / "run.json").write_text(json.dumps(packed["manifest"]))
-    for name, entries in packed["rollouts"].items():
-        (folder / "rollouts" / f"{name}.jsonl").write_text("\n".join(map(json.dumps, entries.items())))
+    for file in files:
+        packed = json.loads(lzma.decompress(file.read_bytes()))
+        manifest = packed["manifest"]
+        manifest["dtype"] = manifest["backend"]["dtype"] = dtype or manifest["dtype"]
+        (folder / "run.json").write_text(json.dumps(manifest))
+        for name, entries in packed["rollouts"].items():
+            with (folder / "rollouts" / f"{name}.jsonl").open("a") as out:
+                out.writelines(f"{json.dumps(entry)}\n" for entry in entries.items())
 
 
 if __name__ == "__main__":
@@ -42,8 +47,9 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["pack", "unpack"])
     parser.add_argument("sources", type=Path, nargs="+")
     parser.add_argument("target", type=Path)
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"])
     args = parser.parse_args()
     if args.job == "pack":
         pack(args.sources, args.target)
     else:
-        unpack(*args.sources, args.target)
+        unpack(args.sources, args.target, args.dtype)
