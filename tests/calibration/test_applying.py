@@ -161,6 +161,12 @@ def test_every_shipped_calibration_still_matches_its_policy_and_task():
     assert Plan.make("math", calibration=FIXTURE).binding
 
 
+def test_word_problems_was_certified_under_the_step_risk_that_ships():
+    certified, steering = map(file.load_calibration, ("word-problems", "step-risk"))
+    assert certified.step_risk == steering.step_risk
+    assert certified.certificate.rows == 400
+
+
 def test_the_commands_take_a_calibration(tmp_path, monkeypatch):
     record = json.loads(FIXTURE.read_text())
     record["fingerprint"]["setup"]["settings"]["effort"] = "low"
