@@ -125,9 +125,13 @@ class SelfCorrect:
         return Abstain(best.answer, reason="disagreement")
 
     def _settle_cheaply(self, t: Trajectory) -> Sequence[Move] | Verdict:
-        """No second trace: a doubtful one only concludes again, and its latest sound answer stands."""
+        """No second trace: a doubtful one only concludes again, and its latest sound answer stands.
+
+        Concluding again is for choosing among results already worked out, so a new number does not count.
+        """
         answered = [tip for tip in t.finished if tip.answer is not None]
-        sound = [tip for tip in answered if not _is_faulty(t, tip)] or answered
+        first, *later = [tip for tip in answered if not _is_faulty(t, tip)] or answered
+        sound = [first, *(tip for tip in later if not tip.signals.get("grounding"))]
         tip = next(tip for tip in sound if tip.answer == sound[-1].answer)
         if len(sound) == 1 and not tip.retracted and not _is_faulty(t, tip):
             if trace_risk(t.path(tip.id)) < self.low_risk:

@@ -43,7 +43,7 @@ def test_the_default_policy_runs_whole_with_a_scoring_model(server):
         result = agent.solve(QUESTION)
     t = result.trajectory
     assert (result.answer, t.settings["policy"]) == ("4", "self-correct")
-    assert all(0 < step.signals["adversarial"] < 10 for step in t.steps)
+    assert all(0 < step.signals["adversarial"] < 10 for step in t.path(t.finished[0].id))
     assert result.usage.scoring_tokens > 0
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from rich.console import Console
-from scripted import Say, Scripted
+from scripted import Scripted, slips_once
 from typer.testing import CliRunner
 
 from demur import Agent, load_trajectories
@@ -18,7 +18,7 @@ HOSTILE = "[/red] \x1b[2J\x1b]0;title\x07 :smile: {{ x }}"
 def corrects_itself(question, lines, job):
     if "hello" in question:
         return f"Hi! {HOSTILE}"
-    return "The answer is 7." if lines else "3 + 4 = 7\n" if job.temperature else Say("3 + 4 = 8\n")
+    return slips_once(question, lines, job)
 
 
 @pytest.fixture

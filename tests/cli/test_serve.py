@@ -8,8 +8,8 @@ import pytest
 import tiny
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from prometheus_client.parser import text_string_to_metric_families
-from scripted import word_problem
-from serving import ASKED, ROUTE, Held, corrects_itself, serving, until
+from scripted import slips_once, word_problem
+from serving import ASKED, ROUTE, Held, serving, until
 
 from demur import Agent, load_trajectories
 from demur.errors import InputError
@@ -45,7 +45,8 @@ def test_a_reply_holds_the_kept_text_and_counts_the_discarded(served, log):
     assert (reply.model, reply.id, reply._request_id) == ("scripted", f"chatcmpl-{t.id}", t.id)
     assert [reply.demur[name] for name in ("status", "answer", "confidence")] == ["answered", "7", None]
     assert reply.usage.completion_tokens_details.reasoning_tokens == t.usage.discarded_tokens >= discarded
-    assert reply.usage.completion_tokens == len(REPLY) + 1 + t.usage.discarded_tokens
+    written = len(REPLY.removeprefix("3 + 4 = 7")) + 1  # the mended sum was read, like a prompt
+    assert reply.usage.completion_tokens == written + t.usage.discarded_tokens
     assert reply.usage.total_tokens == t.usage.prompt_tokens + reply.usage.completion_tokens
     assert reply.demur["usage"]["total_tokens"] == t.usage.total_tokens > reply.usage.total_tokens
 
@@ -153,7 +154,7 @@ def test_a_crash_is_an_error_and_the_server_goes_on(stream, tmp_path):
     with serving(Held(lambda *_: 1 / 0), log_dir=tmp_path) as served:
         with pytest.raises(openai.InternalServerError, match="ZeroDivisionError") as raised:
             served.ask(stream=stream)
-        served.backend.script = corrects_itself
+        served.backend.script = slips_once
         assert served.ask().demur["answer"] == "7"
     failed = load_trajectories(tmp_path)[0]
     assert (failed.status, failed.id) == ("failed", raised.value.request_id)

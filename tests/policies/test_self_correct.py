@@ -125,7 +125,7 @@ def test_nothing_is_quoted_from_a_question_with_no_short_query(question):
 
 
 @pytest.mark.parametrize(
-    ("again", "answer", "quoted"), [("8", "8", True), ("7", "7", False), ("", "7", False)]
+    ("again", "answer", "quoted"), [("4", "4", True), ("8", "7", False), ("7", "7", False), ("", "7", False)]
 )
 def test_low_effort_concludes_a_doubtful_trace_again(again, answer, quoted):
     def script(question, lines, job, inner=unsure([7])):  # noqa: B008

@@ -35,6 +35,13 @@ def word_problem(question, lines, job):
     return Say(f"The total is {total + slip}, by {rng.randrange(1000)}.\n", entropy=rng.random() + slip)
 
 
+def slips_once(question, lines, job):
+    """Writes a false sum, ends its line once that is mended, and answers."""
+    if not lines:
+        return "3 + 4 = 8\n"
+    return "The answer is 7." if chr(job.prefix[-1]) == "\n" else "\n"
+
+
 class Scripted:
     """A token is a character. `script(question, lines so far, job)` gives the next step, or raises."""
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 import openai
-from scripted import Scripted
+from scripted import Scripted, slips_once
 
 from demur import Agent
 from demur.cli.server.desk import Desk
@@ -16,14 +16,10 @@ ROUTE = "/v1/chat/completions"
 ASKED = [{"role": "user", "content": "Add 3 and 4."}]
 
 
-def corrects_itself(question, lines, job):
-    return "The answer is 7." if lines else "3 + 4 = 7\n" if job.temperature else "3 + 4 = 8\n"
-
-
 class Held(Scripted):
     """Does no work while `go` is clear, or for a step after the first while `go_on` is."""
 
-    def __init__(self, script=corrects_itself, **options):
+    def __init__(self, script=slips_once, **options):
         super().__init__(script, **options)
         self.go, self.go_on = threading.Event(), threading.Event()
         self.go.set()
