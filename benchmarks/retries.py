@@ -1,17 +1,22 @@
 """Which way of trying again mends a greedy trace? Each policy here tries several from the same trace.
 
-demur run DATA --task math --policy benchmarks/retries.py:Openings --out RUN     # or Reflections, Sums
+demur run DATA --task math --policy benchmarks/retries.py:Openings --out RUN   # or Reflections, Sums, Forks
 python benchmarks/retries.py RUN
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from demur import load_trajectories, prompts
 from demur.actions import ROOT, Answer, Backtrack, Continue, Move, Reflect, Verdict
+from demur.experiments.report.intervals import paired_interval
+from demur.policies.random_backtrack import RandomBacktrack
 from demur.policies.retries import mend, reread, restate
+from demur.policies.self_correct import SelfCorrect
+from demur.risk import trace_risk
 from demur.trajectory import Step, Trajectory
 
 
@@ -64,22 +69,50 @@ class Sums(_Retries):
                 again, preface=prompts.render("correction", equation=step.correction)
             ),
             "Write the true value in place": mend(path[-1], step, ""),
+            "Start again": Continue(ROOT),
+        }
+
+
+class Forks(_Retries):
+    """On traces that `self-correct` doubts though no check failed, so that risk alone picks the step."""
+
+    temperature = None
+
+    def ways(self, t: Trajectory, path: list[Step]) -> dict[str, Move | None]:
+        default, tip = SelfCorrect(), path[-1]
+        if len(path) < 3 or any(step.fault for step in path) or trace_risk(path) < default.low_risk:
+            return {}
+        return {
+            "From the doubtful step": Backtrack(tip.id, default.doubtful_step(t, path).id),
+            "From a random step": Backtrack(tip.id, RandomBacktrack().doubtful_step(t, path).id),
+            "From the start": Continue(ROOT),
         }
 
 
 def main(folder: str) -> None:
-    found: dict[str, list[tuple[bool, bool, int]]] = {}
+    was_right: dict[str, bool] = {}
+    right: dict[str, dict[str, bool]] = defaultdict(dict)
+    tokens: dict[str, list[int]] = defaultdict(list)
     for t in load_trajectories(folder):
-        right = {t.steps[tip].branch for tip in t.trial.right_tips}
+        branches = {t.steps[tip].branch for tip in t.trial.right_tips}
+        was_right[t.id] = 0 in branches
         names = [d.reason for d in t.decisions if d.reason and d.action not in ("answer", "abstain")]
         for branch, name in enumerate(names, 1):
-            tokens = sum(len(step.token_ids) for step in t.steps if step.branch == branch)
-            found.setdefault(name, []).append((0 in right, branch in right, tokens))
-    print("| Retry | Wrong traces mended | Right ones broken | Generated tokens |\n|---|---|---|---|")
-    for name, rows in found.items():
-        wrong, sound = ([after for before, after, _ in rows if before == was] for was in (False, True))
+            right[name][t.id] = branch in branches
+            tokens[name].append(sum(len(step.token_ids) for step in t.steps if step.branch == branch))
+    print("| Retry | Wrong traces mended | Right ones broken | Points over the first | Generated tokens |")
+    print("|---" * 5 + "|")
+    first = next(iter(right.values()))
+    for name, rows in right.items():
+        wrong, sound = ([rows[key] for key in rows if was_right[key] == was] for was in (False, True))
         mended, broken = f"{sum(wrong)} of {len(wrong)}", f"{sound.count(False)} of {len(sound)}"
-        print(f"| {name} | {mended} | {broken} | {fmean(row[2] for row in rows):.0f} |")
+        gain = "" if rows is first else points([rows[key] - first[key] for key in rows if key in first])
+        print(f"| {name} | {mended} | {broken} | {gain} | {fmean(tokens[name]):.0f} |")
+
+
+def points(differences: list[int]) -> str:
+    low, high = paired_interval(differences)
+    return f"{100 * fmean(differences):+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
 
 
 if __name__ == "__main__":

@@ -1,31 +1,43 @@
 #!/usr/bin/env bash
-# Rebuilds a shipped calibration, or compares policies on the held-out rows. The same command resumes.
+# Rebuilds a shipped calibration, or a table of docs/results.md. The same command resumes.
 #
-#     benchmarks/shipped.sh step-risk|word-problems|retries SVAMP.json FOLDER
+#     benchmarks/shipped.sh step-risk|word-problems|retries|ablations SVAMP.json FOLDER
 #     benchmarks/shipped.sh compare SVAMP.json FOLDER --limit ROWS --policy NAME...
+#     benchmarks/shipped.sh gsm8k test.jsonl FOLDER
 #
 # It starts from the stored rollouts, so the model writes only what they lack. If that is much, and the CPU has
 # no bfloat16 instructions, set DTYPE=float32.
 set -euo pipefail
 job=$1 data=$2 runs=$3 here=$(dirname "$0") dtype=${DTYPE:-bfloat16}
 shipped=$here/../agent/confidence/shipped
-[ -d "$runs/recorded" ] || python "$here/recordings.py" unpack "$here"/results/svamp*.xz "$runs/recorded" --dtype "$dtype"
+signals=profile,self-certainty,evidence-drop,top-confidence,logit-margin,arithmetic,grounding,loop
+[ -d "$runs/recorded" ] || python "$here/recordings.py" unpack "$here"/results/*.xz "$runs/recorded" --dtype "$dtype"
 
 run() {
   demur run "$data" --model HuggingFaceTB/SmolLM2-1.7B-Instruct --dtype "$dtype" --task math --max-branch-tokens 256 \
     --replay "$runs/recorded" --out "$runs/$1" "${@:2}"
 }
 
-case $job in
-step-risk)
-  plain=(plain --calibration none)
-  plain+=(--signals profile,self-certainty,evidence-drop,top-confidence,logit-margin,arithmetic,grounding,loop)
-  record=record:forks=0,restated=true
+run_tuning_rows() {
+  run "$@" --limit 100
+  run "$@" --skip 300 --limit 100
+}
+
+fit_step_risk() { # FOLDER SIGNALS FILE
+  local plain=("$1" --calibration none --signals "$2") record=record:forks=0,restated=true
   run "${plain[@]}" --policy greedy --limit 400
   run "${plain[@]}" --policy $record,n=0 --limit 100
   run "${plain[@]}" --policy $record,n=4 --limit 80
   run "${plain[@]}" --policy $record,n=4 --skip 300 --limit 100
-  demur calibrate "$runs/plain" --fit step-risk --out "$shipped/step-risk.json"
+  demur calibrate "$runs/$1" --fit step-risk --out "$3"
+}
+
+collect() { python "$here/voting.py" collect "$runs/$1" "${@:2}"; }
+show() { python "$here/voting.py" show "$runs/$1" "${@:2}"; }
+
+case $job in
+step-risk)
+  fit_step_risk plain $signals "$shipped/step-risk.json"
   ;;
 word-problems)
   run frozen --limit 100
@@ -38,15 +50,33 @@ retries)
   run reflections --policy "$here/retries.py:Reflections" --skip 300 --limit 60
   run openings --policy "$here/retries.py:Openings" --limit 80
   run openings --policy "$here/retries.py:Openings" --skip 300 --limit 100
-  for name in sums reflections openings; do python "$here/retries.py" "$runs/$name"; done
+  run_tuning_rows forks --policy "$here/retries.py:Forks"
+  for name in sums reflections openings forks; do python "$here/retries.py" "$runs/$name"; done
+  ;;
+ablations)
+  run_tuning_rows ablated --policy greedy --policy self-correct --policy random-backtrack \
+    --policy self-correct:perturb=doubtful --policy self-correct:perturb=never
+  for signal in profile arithmetic grounding; do
+    fit_step_risk "plain-$signal" "${signals/$signal/committal}" "$runs/without-$signal.json"
+    run_tuning_rows "ablated-$signal" --policy "$here/ablations.py:Without:signal=$signal" \
+      --calibration "$runs/without-$signal.json"
+  done
+  collect svamp-ablations.csv "$runs"/ablated*
+  show svamp-ablations.csv --against self-correct
   ;;
 compare)
   run compared --skip 400 "${@:4}"
-  python "$here/voting.py" collect "$runs/svamp.csv" "$runs/compared"
-  python "$here/voting.py" show "$runs/svamp.csv"
+  collect svamp.csv "$runs/compared"
+  show svamp.csv
+  ;;
+gsm8k)
+  run gsm8k --limit 60 --policy greedy --policy self-correct --policy self-correct:perturb=never \
+    --policy adaptive-majority:n=8
+  collect gsm8k.csv "$runs/gsm8k"
+  show gsm8k.csv
   ;;
 *)
-  echo "Choose step-risk, word-problems, retries or compare." >&2
+  echo "Choose step-risk, word-problems, retries, ablations, compare or gsm8k." >&2
   exit 2
   ;;
 esac

@@ -1,7 +1,7 @@
 """Self-correction against voting: one line for each policy and problem, and the tables made of them.
 
     python benchmarks/voting.py collect FILE.csv RUN_FOLDER...
-    python benchmarks/voting.py show FILE.csv [--policy NAME]... [--plot FILE.png]
+    python benchmarks/voting.py show FILE.csv [--policy NAME]... [--against NAME] [--plot FILE.png]
 
 `show` needs no model and no problems. It uses the rows that all the chosen policies have.
 """
@@ -29,7 +29,7 @@ def line(t: Trajectory) -> dict[str, int | str]:
     assert t.trial
     actions = Counter(decision.action for decision in t.decisions)
     return {
-        "policy": t.trial.policy,
+        "policy": t.trial.policy.rpartition(".py:")[2],
         "problem": t.trial.problem,
         "right": int(bool(t.trial.correct)),
         "answered": int(t.status == "answered"),
@@ -48,8 +48,11 @@ def winner(t: Trajectory) -> str:
     path = t.path(tip.id)
     if any(step.origin == "reflect" for step in path):
         return "reflection"
-    if path[0].origin == "continue" and path[0].id:
-        return "restated start" if path[0].preface else "fresh start"
+    opening = path[0]
+    while opening.replaces is not None:
+        opening = t.steps[opening.replaces]
+    if opening.id:
+        return "restated start" if opening.preface else "fresh start"
     redone = [t.steps[step.replaces] for step in path if step.replaces is not None]
     if not redone:
         return "first trace"
@@ -66,8 +69,8 @@ def read(file: Path) -> dict[str, Rows]:
 
 def collect(file: Path, folders: list[Path]) -> None:
     found = read(file) if file.exists() else {}
-    for t in (t for folder in folders for t in load_trajectories(folder) if t.trial and t.error is None):
-        found.setdefault(t.trial.policy, {})[t.trial.problem] = line(t)
+    for row in (line(t) for folder in folders for t in load_trajectories(folder) if t.error is None):
+        found.setdefault(row["policy"], {})[row["problem"]] = row
     rows = [found[policy][problem] for policy in sorted(found) for problem in sorted(found[policy])]
     with file.open("w", newline="") as out:
         writer = csv.DictWriter(out, rows[0], lineterminator="\n")
@@ -95,8 +98,8 @@ def print_table(*rows: list[object]) -> None:
     print(lines[0], "|---" * len(rows[0]) + "|", *lines[1:], "", sep="\n")
 
 
-def show(policies: dict[str, Rows]) -> None:
-    bases = [name for name in (GREEDY, ADAPTIVE) if name in policies]
+def show(policies: dict[str, Rows], against: str) -> None:
+    bases = [name for name in (GREEDY, against) if name in policies]
     table: list[list[object]] = []
     for name, rows in policies.items():
         low, high = wilson(mean(rows, "right"), len(rows))
@@ -158,6 +161,7 @@ if __name__ == "__main__":
     parser.add_argument("file", type=Path)
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--policy", action="append", help="Default: all. `greedy` is always shown.")
+    parser.add_argument("--against", default=ADAPTIVE, help="The second policy that gains are measured from.")
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     if args.job == "collect":
@@ -167,6 +171,6 @@ if __name__ == "__main__":
         chosen = {name: stored[name] for name in (GREEDY, *(args.policy or stored))}
         shared = set.intersection(*map(set, chosen.values()))
         chosen = {name: {key: rows[key] for key in sorted(shared)} for name, rows in chosen.items()}
-        show(chosen)
+        show(chosen, args.against)
         if args.plot:
             plot(chosen, args.plot)
