@@ -49,7 +49,14 @@ def apply(t: Trajectory, move: Move) -> tuple[Decision, list[Bud]]:
                 gone.retracted = True
             parent = retracted[0].parent
             rejected = [s for s in t.steps if s.parent == parent and s.retracted]
-            bud = Bud(parent, "backtrack", _temperature(move), None, rejected, step, str(move.preface))
+            bud = Bud(
+                parent,
+                "backtrack",
+                temperature=_temperature(move),
+                rejected=rejected,
+                replaces=step,
+                preface=str(move.preface),
+            )
             buds = [bud for _ in _count(t, move)]
             return Decision("backtrack", step, str(move.reason), tip, n, t.round), buds
         case Reflect(tip, step):

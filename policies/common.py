@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 
 from demur.actions import Abstain, Answer, Continue, Verdict
 from demur.defaults import LOWER_IS_RISKIER
-from demur.trajectory import Step, Trajectory
+from demur.trajectory import Step, Trajectory, last_attempt
 from demur.voting import lead, tally
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -17,6 +17,11 @@ STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 def carry_on(t: Trajectory, temperature: float | None = None) -> list[Continue]:
     return [Continue(tip.id, temperature=temperature) for tip in t.open]
+
+
+def has_fault(t: Trajectory, tip: Step) -> bool:
+    """Whether a hard fault stands on the branch. A reflection starts afresh."""
+    return any(step.fault for step in last_attempt(t.path(tip.id)))
 
 
 def vote(

@@ -18,7 +18,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from demur.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect, Verdict
-from demur.policies.common import STRICT, without_answer
+from demur.policies.common import STRICT, has_fault, without_answer
 from demur.policies.retries import mend, reread, restate
 from demur.risk import trace_risk
 from demur.trajectory import Step, Trajectory, last_attempt, written
@@ -130,10 +130,10 @@ class SelfCorrect:
         Concluding again is for choosing among results already worked out, so a new number does not count.
         """
         answered = [tip for tip in t.finished if tip.answer is not None]
-        first, *later = [tip for tip in answered if not _is_faulty(t, tip)] or answered
+        first, *later = [tip for tip in answered if not has_fault(t, tip)] or answered
         sound = [first, *(tip for tip in later if not tip.signals.get("grounding"))]
         tip = next(tip for tip in sound if tip.answer == sound[-1].answer)
-        if len(sound) == 1 and not tip.retracted and not _is_faulty(t, tip):
+        if len(sound) == 1 and not tip.retracted and not has_fault(t, tip):
             if trace_risk(t.path(tip.id)) < self.low_risk:
                 return Answer(tip.id, reason="low-risk")
             if t.tokens_left and (again := reread(t, tip)):
@@ -141,7 +141,7 @@ class SelfCorrect:
         return _last_word(t, tip, "only-trace")
 
     def _leads_clearly(self, t: Trajectory, candidates: list[Candidate]) -> bool:
-        counts = [sum(not _is_faulty(t, tip) for tip in candidate.tips) for candidate in candidates]
+        counts = [sum(not has_fault(t, tip) for tip in candidate.tips) for candidate in candidates]
         by_count = counts[0] - max(counts[1:], default=0) >= CLEAR_COUNT[self.effort]
         return by_count or lead(candidates) >= CLEAR_LEAD[self.effort]
 
@@ -208,16 +208,14 @@ def _redo(tip: Step, step: Step, reason: str) -> Backtrack:
 
 
 def _last_word(t: Trajectory, tip: Step, reason: str) -> Verdict:
-    return Abstain(tip.answer, reason="fault") if _is_faulty(t, tip) else Answer(tip.id, reason=reason)
-
-
-def _is_faulty(t: Trajectory, tip: Step) -> bool:
-    return any(step.fault for step in last_attempt(t.path(tip.id)))
+    return Abstain(tip.answer, reason="fault") if has_fault(t, tip) else Answer(tip.id, reason=reason)
 
 
 def _is_hopeless(t: Trajectory, tip: Step) -> bool:
-    worsts = [max(step.risk for step in t.path(end.id)) for end in t.finished if end.answer is not None]
-    return bool(worsts) and not tip.end and tip.risk > max(HOPELESS, min(worsts))
+    if tip.end or tip.risk <= HOPELESS:
+        return False
+    answered = (t.path(end.id) for end in t.finished if end.answer is not None)
+    return any(all(step.risk < tip.risk for step in path) for path in answered)
 
 
 def _has_digit(text: str) -> bool:

@@ -12,9 +12,9 @@ from typing import ClassVar, Literal
 from pydantic.dataclasses import dataclass
 
 from demur.actions import ROOT, Abstain, Answer, Continue, Move, Reflect, Verdict
-from demur.policies.common import STRICT, carry_on, without_answer
+from demur.policies.common import STRICT, carry_on, has_fault, without_answer
 from demur.policies.self_correct import TRACES
-from demur.trajectory import Step, Trajectory, last_attempt
+from demur.trajectory import Trajectory
 from demur.voting import lead, tally
 
 CLEAR_LEAD = {"low": 1, "medium": 2, "high": 3}
@@ -30,16 +30,16 @@ class WholeReplies:
         if t.open or not t.steps:
             first = None if t.finished else 0
             return carry_on(t, first) or [Continue(ROOT, temperature=0)]
-        candidates = tally(t.finished, lambda tip: FAULTY_VOTE if _faulty(t, tip) else 1.0)
+        candidates = tally(t.finished, lambda tip: FAULTY_VOTE if has_fault(t, tip) else 1.0)
         left = TRACES[self.effort] - len(t.finished) if t.tokens_left else 0
         if not candidates:
             again = t.expects_answer and left > 0
             return [Continue(ROOT, n=min(2, left), reason="no answer yet")] if again else without_answer(t)
-        best = min(candidates[0].tips, key=lambda tip: _faulty(t, tip))
+        best = min(candidates[0].tips, key=lambda tip: has_fault(t, tip))
         if (short := CLEAR_LEAD[self.effort] - lead(candidates)) > 0 and left > 0:
             why = "the attempts disagree" if len(candidates) > 1 else "a second opinion"
             return [Continue(ROOT, n=min(left, max(1, int(short))), reason=why)]
-        if _faulty(t, best) and len(candidates) == 1:
+        if has_fault(t, best) and len(candidates) == 1:
             return Abstain(best.answer, reason="fault")
         if lead(candidates) >= 1:
             reason = "only-trace" if len(t.finished) == 1 else "vote" if short > 0 else "agreement"
@@ -47,7 +47,3 @@ class WholeReplies:
         if t.tokens_left and all(decision.action != "reflect" for decision in t.decisions):
             return [Reflect(best.id, reason=f"split between {best.answer} and {candidates[1].answer}")]
         return Abstain(best.answer, reason="disagreement")
-
-
-def _faulty(t: Trajectory, tip: Step) -> bool:
-    return any(step.fault for step in last_attempt(t.path(tip.id)))

@@ -79,14 +79,11 @@ class Transcript:
         for step in steps:
             struck = step.retracted and not step.kept
             style = risk_style(step.risk)
-            text = Text(inert(step.text.strip()), f"strike {style or 'dim'}" if struck else style)
-            above, _, lead_in = step.preface.rpartition("\n")
-            if above.strip():
-                yield _Line("│", Text(inert(above.strip()), "italic dim"))
-            if lead_in.strip():  # a mended step: the model goes on in the middle of the line
-                text = Text.assemble(
-                    (inert(lead_in.lstrip()), "italic"), inert(step.text.rstrip()), style=text.style
-                )
+            above, lead_in, own = wording(step)
+            if above:
+                yield _Line("│", Text(above, "italic dim"))
+            shade = f"strike {style or 'dim'}" if struck else style
+            text = Text.assemble((lead_in, "italic"), own, style=shade)
             if text:
                 yield _Line("✗" if struck else "│", text, style or "dim")
             for told in dict.fromkeys(map(self.told, self.notes.get(step.id, ()))):
@@ -122,6 +119,13 @@ class Transcript:
             decision.action, "gave it up"
         )
         return f"{what}: {decision.reason}" if decision.reason else what
+
+
+def wording(step: Step) -> tuple[str, str, str]:
+    """A preface's whole lines, its open one, and the model's text, which goes on in the open line."""
+    above, _, lead_in = step.preface.rpartition("\n")
+    own = step.text.rstrip() if lead_in.strip() else step.text.strip()
+    return inert(above.strip()), inert(lead_in.lstrip()), inert(own)
 
 
 def verdict(t: Trajectory) -> Text:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from demur.cli.terminal import inert, risk_style
-from demur.cli.transcript import verdict
+from demur.cli.transcript import verdict, wording
 from demur.trajectory import Step, Trajectory
 
 _COLUMNS = {"adversarial": "perturb", "entropy": "entropy", "profile-entropy-slope": "slope"}
@@ -88,11 +88,10 @@ def _cell(t: Trajectory, step: Step) -> Text:
     struck = step.retracted and not step.kept
     style = " ".join(["strike"] * struck + ["dim"] * (not step.kept) + [risk_style(step.risk)]).strip()
     text = Text()
-    above, _, lead_in = step.preface.rpartition("\n")
-    if above.strip():
-        text.append(inert(above.strip()) + "\n", "italic dim")
-    text.append("✗ " * struck, "dim").append(inert(lead_in.lstrip()), "italic dim")
-    text.append(inert(step.text.rstrip() if lead_in.strip() else step.text.strip()), style)
+    above, lead_in, own = wording(step)
+    if above:
+        text.append(f"{above}\n", "italic dim")
+    text.append("✗ " * struck, "dim").append(lead_in, "italic dim").append(own, style)
     if step.answer is not None:
         text.append(inert(f" → {step.answer}"), "bold")
     elif step.end and step.end != "stop":
