@@ -54,11 +54,13 @@ def test_signals_are_weighed_against_their_cost(made):
 
 
 def test_fitted_risk_keeps_the_unfitted_rules_scale(made):
-    steps = [s for r in solve(made[1], sums.questions(100)) for s in r.trajectory.steps if s.branch == 0]
-    fitted, rule = [s.risk for s in steps], [step_risk(s.signals) for s in steps]
+    (plain,) = (made[0] / "c.json.runs").glob("rollouts-*")
+    paths = [t.path(s.id) for t in load_trajectories(plain) for s in t.steps if s.branch == 0]
+    fitted = [made[1].calibration.step_risk.of(path) for path in paths]
+    rule = [step_risk(path[-1].signals) for path in paths]
     assert fitted != pytest.approx(rule, abs=0.02)
-    levels = [0.2, 0.4, 0.6, 0.8]  # the median lies in the gap between first steps and last ones
-    assert np.quantile(fitted, levels) == pytest.approx(np.quantile(rule, levels), abs=0.03)
+    levels = np.linspace(0.1, 0.9, 9)
+    assert np.quantile(fitted, levels) == pytest.approx(np.quantile(rule, levels), abs=0.02)
 
 
 def test_no_step_is_drawn_twice_and_a_second_go_needs_no_model(made, tmp_path):
