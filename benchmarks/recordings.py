@@ -3,7 +3,7 @@
     python benchmarks/recordings.py pack RUN_FOLDER... FILE.xz
     python benchmarks/recordings.py unpack FILE.xz... RUN_FOLDER [--dtype float32]
 
-The file holds what the model wrote and its signals, to four figures, under hashes of the requests. It holds
+The file holds what the model wrote and six signals, to four figures, under hashes of the requests. It holds
 no question. A replay of it therefore needs the problems and `--model`, whose tokenizer lays out the prompts;
 the model generates only what the recording lacks. `--dtype` lets it do so in another floating-point type, on
 a CPU where the recording's is slow.
@@ -14,6 +14,9 @@ import json
 import lzma
 from pathlib import Path
 
+SIGNALS = {"entropy", "committal", "self-certainty", "top-entropy", "top-confidence", "logit-margin"}
+"""The token signals that the shipped step risk and the baselines read."""
+
 
 def pack(folders: list[Path], file: Path) -> None:
     rollouts: dict[str, dict] = {}
@@ -23,6 +26,8 @@ def pack(folders: list[Path], file: Path) -> None:
             json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}")) for line in lines
         )
         kept = {key: value for key, value in entries.items() if "ids" not in value}
+        for value in (value for value in kept.values() if "signals" in value):
+            value["signals"] = {name: series for name, series in value["signals"].items() if name in SIGNALS}
         rollouts[path.stem] = kept | rollouts.get(path.stem, {})
     manifest = json.loads((folders[0] / "run.json").read_text())
     manifest["data"] = Path(manifest["data"]).name
