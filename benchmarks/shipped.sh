@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Rebuilds a shipped calibration, or a table of docs/results.md. The same command resumes.
 #
-#     benchmarks/shipped.sh step-risk|word-problems|retries|ablations SVAMP.json FOLDER
+#     benchmarks/shipped.sh step-risk|word-problems|retries|ablations|geometry SVAMP.json FOLDER
 #     benchmarks/shipped.sh compare SVAMP.json FOLDER --limit ROWS --policy NAME...
 #     benchmarks/shipped.sh gsm8k test.jsonl FOLDER
 #
@@ -64,6 +64,10 @@ ablations)
   collect svamp-ablations.csv "$runs"/ablated*
   show svamp-ablations.csv --against self-correct
   ;;
+geometry)
+  run geometry --calibration none --signals $signals,tcb,layer-geometry --policy greedy --limit 400
+  demur calibrate "$runs/geometry" --fit step-risk --out "$runs/with-geometry.json"
+  ;;
 compare)
   run compared --skip 400 "${@:4}"
   collect svamp.csv "$runs/compared"
@@ -76,7 +80,7 @@ gsm8k)
   show gsm8k.csv
   ;;
 *)
-  echo "Choose step-risk, word-problems, retries, ablations, compare or gsm8k." >&2
+  echo "Choose step-risk, word-problems, retries, ablations, geometry, compare or gsm8k." >&2
   exit 2
   ;;
 esac
