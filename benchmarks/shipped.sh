@@ -55,7 +55,7 @@ retries)
   ;;
 ablations)
   run_tuning_rows ablated --policy greedy --policy self-correct --policy random-backtrack \
-    --policy self-correct:perturb=doubtful --policy self-correct:perturb=never
+    --policy self-correct:perturb=never
   for signal in profile arithmetic grounding; do
     fit_step_risk "plain-$signal" "${signals/$signal/committal}" "$runs/without-$signal.json"
     run_tuning_rows "ablated-$signal" --policy "$here/ablations.py:Without:signal=$signal" \
