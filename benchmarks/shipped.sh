@@ -75,7 +75,7 @@ compare)
   ;;
 gsm8k)
   run gsm8k --limit 60 --policy greedy --policy self-correct --policy self-correct:perturb=never \
-    --policy adaptive-majority:n=8 --policy majority:n=8
+    --policy adaptive-majority:n=8 --policy majority:n=8 --policy majority:n=4
   collect gsm8k.csv "$runs/gsm8k"
   show gsm8k.csv
   ;;
