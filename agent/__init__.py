@@ -17,9 +17,10 @@ from demur.errors import (
 )
 
 if TYPE_CHECKING:
-    from demur import answers
+    from demur import answers, checks
     from demur.agent import Agent
     from demur.calibration.procedure import calibrate
+    from demur.core.checks import Attempt, Check, Reject
     from demur.core.events import Draft, Result, Scores
     from demur.core.trajectory import Decision, Step, Trajectory
     from demur.datasets import load_problems
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Attempt",
+    "Check",
     "DeadlineError",
     "Decision",
     "DemurError",
@@ -36,6 +39,7 @@ __all__ = [
     "LogWarning",
     "ModelError",
     "PolicyError",
+    "Reject",
     "Result",
     "Scores",
     "Step",
@@ -44,14 +48,18 @@ __all__ = [
     "Trajectory",
     "answers",
     "calibrate",
+    "checks",
     "load_problems",
     "load_trajectories",
 ]
 
 _HOMES = {
     "Agent": "agent",
+    "Attempt": "core.checks",
+    "Check": "core.checks",
     "Decision": "core.trajectory",
     "Draft": "core.events",
+    "Reject": "core.checks",
     "Result": "core.events",
     "Scores": "core.events",
     "Step": "core.trajectory",
@@ -65,8 +73,8 @@ _HOMES = {
 if not TYPE_CHECKING:  # a type checker should still reject a misspelt name
 
     def __getattr__(name: str) -> Any:
-        if name == "answers":
-            return import_module("demur.answers")
+        if name in ("answers", "checks"):
+            return import_module(f"demur.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'demur' has no attribute {name!r}")
         return getattr(import_module(f"demur.{_HOMES[name]}"), name)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, Self, TypeVar, overload
 
 from demur.backends import ModelOptions
 from demur.core.backend import Backend, ModelInfo
+from demur.core.checks import Checks
 from demur.core.defaults import SCORE_SIGNALS
 from demur.core.events import Progress, Result, Scores
 from demur.core.policy import Policy
-from demur.errors import InputError
+from demur.errors import DemurError, InputError
+from demur.planning.plan import Plan
 from demur.planning.settings import Effort
 from demur.risk.calibration import Given
 from demur.runtime.calls import Call
@@ -20,8 +23,11 @@ from demur.runtime.opening import open_runtime, take_model_options
 from demur.scorers.registry import find_scorers
 from demur.search.given_reasoning import as_reply
 from demur.tasks.conversation import Question, as_messages
-from demur.tasks.task import Task
+from demur.tasks.task import Task, load_task
 from demur.utils.validation import checking
+
+T = TypeVar("T")
+TaskLike = Task | str | os.PathLike[str]
 
 
 class Agent:
@@ -151,7 +157,15 @@ class Agent:
         return self._runtime.info
 
     def solve(
-        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+        self,
+        question: Question,
+        *,
+        timeout: float | None = None,
+        effort: Effort | None = None,
+        output: Any = None,
+        checks: Checks | None = None,
+        task: TaskLike | None = None,
+        max_tokens: int | None = None,
     ) -> Result:
         """Answer a question, or the last message of a conversation, or abstain.
 
@@ -159,26 +173,59 @@ class Agent:
             question: Text, or `{"role", "content"}` messages that end with the user's.
             timeout: Seconds allowed, after which a `DeadlineError` is raised.
             effort: In place of the agent's own, for this call.
+            output: The type of `result.value`: a pydantic model, any type that pydantic can adapt, or a JSON
+                Schema as a dict.
+            checks: Functions or `Check`s that the answer must pass, besides the task's.
+            task: In place of the agent's own, for this call.
+            max_tokens: In place of the agent's own, for this call.
 
         Returns:
             The answer or abstention.
 
         Example:
-            >>> result = agent.solve("What is 17 * 3?", timeout=60)
-            >>> result.status, result.answer
-            ('answered', '51')
+            >>> result = agent.solve("What is 17 * 3?", output=int, timeout=60)
+            >>> result.status, result.value
+            ('answered', 51)
         """
-        return self.solve_many([question], timeout=timeout, effort=effort)[0]
+        plan = self._plan(effort, output, checks, task, max_tokens)
+        call = self._runtime.prepare(plan, as_messages(question), timeout)
+        with self._runtime.running(call):
+            return call.result()
 
+    @overload
     def solve_many(
-        self, questions: Iterable[Question], *, timeout: float | None = None, effort: Effort | None = None
-    ) -> list[Result]:
-        """Solve several problems in shared batches. The first failure is raised, and stops the rest.
+        self, questions: Iterable[Question], *, return_exceptions: Literal[False] = False, **options: Any
+    ) -> list[Result]: ...
+
+    @overload
+    def solve_many(
+        self, questions: Iterable[Question], *, return_exceptions: bool, **options: Any
+    ) -> list[Result | DemurError]: ...
+
+    def solve_many(  # type: ignore[misc]
+        self,
+        questions: Iterable[Question],
+        *,
+        timeout: float | None = None,
+        effort: Effort | None = None,
+        output: Any = None,
+        checks: Checks | None = None,
+        task: TaskLike | None = None,
+        max_tokens: int | None = None,
+        return_exceptions: bool = False,
+    ) -> list[Result] | list[Result | DemurError]:
+        """Solve several problems in shared batches.
 
         Args:
             questions: Each as for `solve`.
             timeout: Seconds allowed from the call's start, after which a `DeadlineError` is raised.
-            effort: In place of the agent's own, for this call.
+            effort: As for `solve`.
+            output: As for `solve`.
+            checks: As for `solve`.
+            task: As for `solve`.
+            max_tokens: As for `solve`, for each problem.
+            return_exceptions: Put a problem's `DemurError` in its place in the list, and go on with the rest.
+                Otherwise the first failure is raised, and stops them.
 
         Returns:
             A result for each question, in their order.
@@ -189,19 +236,37 @@ class Agent:
         """
         if isinstance(questions, str):
             raise InputError("solve_many takes a list of questions. For one, call solve.")
-        calls = [self._prepare(question, timeout, effort) for question in questions]
-        with self._runtime.running(*calls):
-            return [call.result() for call in calls]
+        plan = self._plan(effort, output, checks, task, max_tokens)
+        caught = (DemurError,) if return_exceptions else ()
+        asked = [_or_error(caught, partial(as_messages, question)) for question in questions]
+        calls = [
+            each if isinstance(each, DemurError) else self._runtime.prepare(plan, each, timeout)
+            for each in asked
+        ]
+        with self._runtime.running(*(call for call in calls if isinstance(call, Call))):
+            return [_or_error(caught, call.result) if isinstance(call, Call) else call for call in calls]
 
     async def asolve(
-        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+        self,
+        question: Question,
+        *,
+        timeout: float | None = None,
+        effort: Effort | None = None,
+        output: Any = None,
+        checks: Checks | None = None,
+        task: TaskLike | None = None,
+        max_tokens: int | None = None,
     ) -> Result:
-        """`solve` without blocking the event loop. Cancelling the task stops the work.
+        """`solve` without blocking the event loop, on which async checks run. Cancelling stops the work.
 
         Args:
             question: Text, or `{"role", "content"}` messages that end with the user's.
             timeout: Seconds allowed, after which a `DeadlineError` is raised.
-            effort: In place of the agent's own, for this call.
+            effort: As for `solve`.
+            output: As for `solve`.
+            checks: As for `solve`.
+            task: As for `solve`.
+            max_tokens: As for `solve`.
 
         Returns:
             The answer or abstention.
@@ -209,7 +274,8 @@ class Agent:
         Example:
             >>> result = await agent.asolve("What is 17 * 3?")
         """
-        call = self._prepare(question, timeout, effort)
+        plan = self._plan(effort, output, checks, task, max_tokens)
+        call = self._runtime.prepare(plan, as_messages(question), timeout, loop=asyncio.get_running_loop())
         self._runtime.submit(call)
         ended = asyncio.wrap_future(call.run.future)
         ended.add_done_callback(asyncio.Future.exception)  # seen, even if this task is cancelled first
@@ -220,14 +286,26 @@ class Agent:
         return call.result()
 
     def stream(
-        self, question: Question, *, timeout: float | None = None, effort: Effort | None = None
+        self,
+        question: Question,
+        *,
+        timeout: float | None = None,
+        effort: Effort | None = None,
+        output: Any = None,
+        checks: Checks | None = None,
+        task: TaskLike | None = None,
+        max_tokens: int | None = None,
     ) -> Generator[Progress | Result, None, None]:
         """`solve`, with its progress. Closing the generator stops the work.
 
         Args:
             question: Text, or `{"role", "content"}` messages that end with the user's.
             timeout: Seconds allowed, after which a `DeadlineError` is raised.
-            effort: In place of the agent's own, for this call.
+            effort: As for `solve`.
+            output: As for `solve`. Each `Draft` then has the value so far.
+            checks: As for `solve`.
+            task: As for `solve`.
+            max_tokens: As for `solve`.
 
         Yields:
             Each `Draft`, `Step` and `Decision` as it happens, then the `Result`.
@@ -237,7 +315,8 @@ class Agent:
             ...     if isinstance(event, Step):
             ...         print(event.risk, event.text)
         """
-        return self._runtime.stream(self._planner.plan(effort), as_messages(question), timeout)
+        plan = self._plan(effort, output, checks, task, max_tokens)
+        return self._runtime.stream(plan, as_messages(question), timeout)
 
     def score(
         self,
@@ -290,5 +369,22 @@ class Agent:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _prepare(self, question: Question, timeout: float | None, effort: Effort | None) -> Call:
-        return self._runtime.prepare(self._planner.plan(effort), as_messages(question), timeout)
+    def _plan(
+        self,
+        effort: Effort | None,
+        output: Any,
+        checks: Checks | None,
+        task: TaskLike | None,
+        cap: int | None,
+    ) -> Plan:
+        asked = None if task is None else load_task(task)
+        if output is not None or checks is not None:
+            asked = (asked or self._planner.default.task).asking(output, checks)
+        return self._planner.plan(effort, asked, **({} if cap is None else {"max_tokens": cap}))
+
+
+def _or_error(caught: tuple[type[DemurError], ...], compute: Callable[[], T]) -> T | DemurError:
+    try:
+        return compute()
+    except caught as error:
+        return error

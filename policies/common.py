@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 
 from demur.core.actions import Abstain, Answer, Continue, Verdict
 from demur.core.defaults import LOWER_IS_RISKIER
-from demur.core.trajectory import Step, Trajectory, standing_fault
+from demur.core.trajectory import Step, Trajectory, failed_checks, standing_fault
 from demur.core.voting import lead, tally
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -27,11 +27,17 @@ def has_fault(t: Trajectory, tip: Step) -> bool:
     return standing_fault(t.path(tip.id)) is not None
 
 
+def is_rejected(t: Trajectory, tip: Step) -> bool:
+    """Whether the branch failed one of the task's checks. It then has no say in any vote."""
+    return t.checked and bool(failed_checks(t.path(tip.id)))
+
+
 def vote(
     t: Trajectory, tips: Sequence[Step] | None = None, weight: Callable[[Step], float] = lambda tip: 1.0
 ) -> Verdict:
     """The leading answer. A tie is no confident pick."""
-    candidates = tally(t.finished if tips is None else tips, weight)
+    voters = [tip for tip in (t.finished if tips is None else tips) if not is_rejected(t, tip)]
+    candidates = tally(voters, weight)
     if not candidates:
         return without_answer(t)
     if len(candidates) > 1 and lead(candidates) < 1e-9:
@@ -41,7 +47,7 @@ def vote(
 
 def without_answer(t: Trajectory) -> Verdict:
     """No branch has an answer: give a whole reply as it is, unless the task needed one."""
-    replies = [tip for tip in t.finished if tip.end == "stop"]
+    replies = [tip for tip in t.finished if tip.end == "stop" and not is_rejected(t, tip)]
     if replies and not t.expects_answer:
         return Answer(replies[0].id, reason="reply")
     cut_off = not t.tokens_left or any(tip.end == "budget" for tip in t.finished)
@@ -78,7 +84,7 @@ def doubt(t: Trajectory, tip: Step, signal: str) -> float:
 
 
 def least_risky(t: Trajectory, signal: str) -> Verdict:
-    tips = [tip for tip in t.finished if tip.answer is not None]
+    tips = [tip for tip in t.finished if tip.answer is not None and not is_rejected(t, tip)]
     if not tips:
         return without_answer(t)
     return Answer(min(tips, key=lambda tip: doubt(t, tip, signal)).id, reason="least-risky")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from demur.core.trajectory import Step, Trajectory, reply_of, standing_fault
 from demur.core.voting import Candidate, tally
+from demur.policies.common import is_rejected
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,14 @@ def consensus(t: Trajectory, weight: Callable[[Step], float] = lambda tip: 1.0) 
 def _attempts(t: Trajectory) -> dict[int, int]:
     """For each branch that ran its course, the first step of its attempt.
 
-    One that was taken back for a fault, or dropped only as too risky to matter, has had no say.
+    One that failed a check, was taken back for a fault, or was dropped as too risky to matter, has no say.
     """
     first_steps: dict[int, int] = {}
     same_as: dict[int, int] = {}
     greedy: dict[tuple[str, ...], int] = {}
     for tip in t.tips:
         ran = tip.fault if tip.dropped else tip.end
-        if not ran or (tip.fault and tip.retracted):
+        if not ran or (tip.fault and tip.retracted) or is_rejected(t, tip):
             continue
         path = t.path(tip.id)
         first_steps[tip.id] = path[0].id

@@ -25,6 +25,8 @@ BUILT_IN = {
     "deepconf": "DeepConf",
     "early-stop": "EarlyStop",
     "always-reflect": "AlwaysReflect",
+    "resample": "Resample",
+    "retry": "Retry",
     "random-backtrack": "RandomBacktrack",
     "record": "Record",
 }

@@ -17,7 +17,8 @@ from demur.core.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop,
 from demur.core.backend import ModelInfo
 from demur.core.policy import Fallback
 from demur.core.risk_rule import trace_risk
-from demur.core.trajectory import Step, Trajectory, last_attempt
+from demur.core.trajectory import CHECK_FAULTS, Step, Trajectory, last_attempt
+from demur.policies.checked import checks_decide, decide_checked
 from demur.policies.common import STRICT, TRACES, give_up, has_fault
 from demur.policies.consensus import Consensus, consensus
 from demur.policies.fallbacks import on_a_server
@@ -82,11 +83,15 @@ class SelfCorrect:
     def wants(self, t: Trajectory, step: Step) -> bool:
         if self.perturb == "doubtful":
             return step.risk >= self.low_risk and not step.fault
-        return self.perturb == "all" or phase_of(t, step.round) is Phase.FIRST_ATTEMPT
+        first = phase_of(t, step.round) is Phase.FIRST_ATTEMPT
+        return self.perturb == "all" or (first and not checks_decide(t))
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
         if not t.steps:
             return [Continue(ROOT, temperature=0)]
+        by_checks = decide_checked(t, self.effort, self.low_risk)
+        if by_checks:
+            return by_checks
         just_failed = [tip for tip in t.finished if tip.round == t.round - 1 and tip.fault]
         tips = [*t.open, *just_failed] if t.tokens_left else []
         moves = list(filter(None, (self._next(t, tip) for tip in tips)))
@@ -109,6 +114,8 @@ class SelfCorrect:
     def _next(self, t: Trajectory, tip: Step) -> Move | None:
         """Go on from a tip, take its step back, or give its branch up."""
         first = phase_of(t, tip.round) is Phase.FIRST_ATTEMPT
+        if tip.fault_kind in CHECK_FAULTS:  # another branch has passed
+            return None if tip.end else Drop(tip.id, reason=tip.fault or "")
         if tip.fault:
             retries = _retries(t, tip)
             if retries < RETRIES and sum(_retries(t, step) for step in t.path(tip.id)) < 2 * RETRIES:
@@ -213,7 +220,9 @@ class SelfCorrect:
 
 
 def _ran_its_course(tip: Step) -> bool:
-    """It was given up, or it ended and was not taken back for a fault."""
+    """It was given up, or it ended and was not taken back for a fault. One that failed a check has not."""
+    if tip.fault_kind in CHECK_FAULTS:
+        return False
     return tip.dropped or bool(tip.end and not (tip.fault and tip.retracted))
 
 

@@ -13,6 +13,7 @@ from pydantic.dataclasses import dataclass
 
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Move, Reflect, Verdict
 from demur.core.trajectory import Trajectory
+from demur.policies.checked import decide_checked
 from demur.policies.common import STRICT, TRACES, carry_on, give_up, has_fault
 from demur.policies.consensus import consensus
 
@@ -27,6 +28,9 @@ class WholeReplies:
     version: ClassVar[int] = 2
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
+        by_checks = decide_checked(t, self.effort, stepwise=False)
+        if by_checks:
+            return by_checks
         if t.open or not t.steps:
             temperature = None if t.finished else 0
             return carry_on(t, temperature) or [Continue(ROOT, temperature=0)]

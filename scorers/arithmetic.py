@@ -1,15 +1,16 @@
-"""The number of certainly false equations in a step, each re-computed exactly."""
+"""The arithmetic check as a signal: the number of certainly false equations in a step."""
 
 from __future__ import annotations
 
 from typing import Literal
 
+from demur.checks.arithmetic_check import rejection
+from demur.checks.equations import FalseEquation, false_equations
 from demur.core.faults import Fault
 from demur.core.memo import fold
 from demur.core.scorer import PathScorer, Reading
 from demur.core.trajectory import Step
 from demur.scorers import equations_v1
-from demur.scorers.equations import false_equations
 
 LOOK_BACK = 12_000
 """How many characters are read for a code fence, a quotation or a rule that still holds."""
@@ -33,14 +34,11 @@ def arithmetic(
     )
     if not false:
         return Reading({"arithmetic": 0.0})
-    equation, value = false[0].written, false[0].value
-    left = equation.rpartition("=")[0].strip()
-    correction = f"{left} = {value}" if left else None
-    rewrite = (
-        step.own_text.removesuffix(text) + text.partition(equation)[0] + correction if correction else None
-    )
-    fault = Fault("arithmetic", f"{equation} is false: it makes {value}", rewrite)
-    return Reading({"arithmetic": float(len(false))}, fault, correction)
+    first = FalseEquation(false[0].written, false[0].value)
+    rejected = rejection(first)
+    before = step.own_text.removesuffix(text) + text.partition(first.written)[0]
+    fault = Fault("arithmetic", rejected.message, before + rejected.fix if rejected.fix else None)
+    return Reading({"arithmetic": float(len(false))}, fault, rejected.fix)
 
 
 SCORER = PathScorer("arithmetic", arithmetic, reads_question=True)

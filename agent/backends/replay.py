@@ -21,7 +21,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from demur.core.backend import Backend, ModelInfo, Prompt
-from demur.core.jobs import Decode, Decoded, Job, Outcome, Probed, Study
+from demur.core.jobs import GRAMMAR_SIGNALS, Decode, Decoded, Job, Outcome, Probed, Study
 from demur.core.scorer import InlineScorer, Scorer, Studied
 from demur.core.trajectory import Ids, Message
 from demur.errors import NotRecordedError
@@ -201,7 +201,7 @@ class Replay:
         step = Decoded(**{name: value for name, value in entry.items() if name != "limit"})
         if step.end == "budget" and entry.get("limit", len(step.token_ids)) < job.limit:
             return None
-        signals = {}
+        signals = {name: step.signals[name] for name in GRAMMAR_SIGNALS if name in step.signals}
         for scorer in job.scorers:
             values = step.signals.get(self._stored_name(scorer), step.signals.get(scorer.name))
             if values is None:
@@ -284,7 +284,8 @@ def _key(job: Job, scorer: str) -> str:
         return _digest("probe", job.ids, job.start, scorer)
     sampling = (job.seed, job.temperature, job.top_p) if job.temperature else None
     previous = asdict(job.previous) if job.previous else None
-    return _digest("step", job.prefix, sampling, job.thinking, previous, job.banned, job.options)
+    added = [job.grammar and asdict(job.grammar), job.stop] if job.grammar or job.stop else []
+    return _digest("step", job.prefix, sampling, job.thinking, previous, job.banned, job.options, *added)
 
 
 def _variant_keys(key: str) -> Iterator[str]:

@@ -20,6 +20,8 @@ class Continue:
         reason: Why, for the log and the screen.
         preface: Text written into the reply just before each step.
         hint: Only the model sees the preface: it is left out of the result's text.
+        retry: With `ROOT`, the tip of a failed reply. The model is shown it and what was wrong with it, as
+            earlier turns.
 
     Example:
         >>> [Continue(tip.id) for tip in t.open] or [Continue(ROOT, n=4)]
@@ -32,6 +34,7 @@ class Continue:
     reason: str = ""
     preface: str = ""
     hint: bool = False
+    retry: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Backtrack:
         preface: Text written into the reply just before each alternative.
         temperature: 0 is greedy. Default: the agent's.
         hint: Only the model sees the preface: it is left out of the result's text.
-        mend: Start each alternative with the step's `rewrite`, in place of a preface.
+        mend: Start each alternative with the step's `rewrite` or a check's fix, in place of a preface.
+        token: Keep the step's tokens before this place, and here rule out each that a branch has tried.
 
     Example:
         >>> Backtrack(tip.id, max(t.path(tip.id), key=lambda step: step.risk).id)
@@ -61,6 +65,7 @@ class Backtrack:
     temperature: float | None = None
     hint: bool = False
     mend: bool = False
+    token: int | None = None
 
 
 @dataclass(frozen=True)

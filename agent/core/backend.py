@@ -38,6 +38,8 @@ class ModelInfo:
     """The path, kernel and device, in words."""
     continues: bool = True
     """Whether it can go on from a given prefix. One that cannot writes only whole replies."""
+    constrains: bool = False
+    """Whether it can hold a reply to a JSON Schema."""
 
     @property
     def longest(self) -> int:

@@ -15,10 +15,12 @@ class Draft:
     Attributes:
         branch: The number of the branch that it grows on.
         text: All that the step says so far.
+        value: With `output`, the branch's plain data so far. It is not validated, and may be taken back.
     """
 
     branch: int
     text: str
+    value: Any = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Result:
         certificate: The calibration's bound on the error among answers, if it has one.
         usage: The tokens and seconds that it took.
         trajectory: The whole search.
+        value: With `output`, the validated value, of which `answer` is the JSON. None unless answered.
 
     Example:
         >>> result = agent.solve("What is 17 * 3?")
@@ -51,18 +54,33 @@ class Result:
     certificate: dict[str, Any] | None
     usage: Usage
     trajectory: Trajectory = field(repr=False)
+    value: Any = None
 
     @property
     def notes(self) -> list[str]:
         """What the user should know about how this result was reached."""
         return self.trajectory.notes
 
+    @property
+    def doubtful(self) -> list[str]:
+        """With `output`, the paths of the fields that it is unsure of, such as `lines.2.price`."""
+        return self.trajectory.doubtful
+
+    @property
+    def failed_checks(self) -> list[str]:
+        """After an abstention with the reason `check`, the checks' messages about the best guess."""
+        return self.trajectory.failed_checks
+
+    @property
+    def risk(self) -> float | None:
+        """Of the reply, from 0 to 1. It ranks replies, and is not a probability. None if not measured."""
+        return self.trajectory.risk
+
     @classmethod
-    def of(cls, t: Trajectory) -> Result:
+    def of(cls, t: Trajectory, value: Any = None) -> Result:
         assert t.status in ("answered", "abstained")
-        return cls(
-            t.status, t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate, t.usage, t
-        )
+        stated = (t.answer, t.best_guess, t.text, t.reason, t.confidence, t.certificate)
+        return cls(t.status, *stated, t.usage, t, value)
 
 
 @dataclass(frozen=True)

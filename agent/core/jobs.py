@@ -10,6 +10,24 @@ from demur.core.scorer import InlineScorer, PassScorer, Studied, Trace, TraceSco
 from demur.core.step_rule import Span
 from demur.core.trajectory import Ending, Ids
 
+GRAMMAR_NLL = "grammar-nll"
+"""A token signal under a grammar: −log p of the token among those allowed. It is 0 for a forced one."""
+GRAMMAR_NULL = "grammar-null"
+"""Another: the probability that the model gave to null, where the grammar forbids it."""
+GRAMMAR_SIGNALS = (GRAMMAR_NLL, GRAMMAR_NULL)
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The JSON that a step must go on with. Such a step ends after a field's comma."""
+
+    schema: str
+    """A JSON Schema, as text."""
+    compiled: str
+    """The same, as llguidance takes it."""
+    written: str = ""
+    """The JSON so far, with which the prefix ends."""
+
 
 @dataclass(frozen=True, eq=False)
 class Decode:
@@ -32,6 +50,10 @@ class Decode:
     """If any, the reply is one of these and nothing else."""
     scorers: tuple[InlineScorer, ...] = ()
     on_text: Callable[[str], None] | None = None
+    grammar: Grammar | None = None
+    """Given only to a backend whose info says that it `constrains`."""
+    stop: str | None = None
+    """A regular expression. What follows a match is thrown away, so the backend may stop there."""
 
 
 @dataclass

@@ -34,6 +34,39 @@ _RECENT_PATHS = 256
 _OF_ONE_LAYER = re.compile(r"layer-.+-\d+")
 
 
+CHECK_FAULTS = ("check", "unchecked")
+"""The kinds of fault that a check leaves: it rejected the reply, or could not run on it."""
+
+
+@dataclass
+class CheckResult:
+    """What one check made of a branch."""
+
+    name: str
+    outcome: Literal["passed", "rejected", "unchecked"]
+    message: str = ""
+    step: int | None = None
+    """The step that failed, if the check said where. It can be an earlier one."""
+    tokens: tuple[int, int] | None = None
+    """The failing place, as a range of that step's tokens."""
+    rewrite: str | None = None
+    """That step's `own_text` up to the end of the check's fix."""
+
+
+@dataclass
+class Field:
+    """A field of a typed reply."""
+
+    path: str
+    value: str
+    """As JSON."""
+    probability: Number | None = None
+    """The model's, of this value among those that the schema allows."""
+    required: bool = True
+    absent: bool = False
+    """The model would sooner have written null, which the schema forbids here."""
+
+
 @dataclass
 class Step(Memoising):
     """A line or sentence of reasoning. Its `id` is its place in `Trajectory.steps`.
@@ -97,7 +130,7 @@ class Step(Memoising):
     risk_measured: bool = True
     """False if no signal that bears on risk was computed. `risk` is then only a typical value."""
     fault_kind: str | None = None
-    """The name of the scorer that found the fault."""
+    """The name of the scorer that found the fault, or `check`, or `unchecked` if a check could not run."""
     rewrite: str | None = None
     """For a fault that can be mended, `own_text` as it should have been, up to the mended place."""
     preface_kind: PrefaceKind = "text"
@@ -107,6 +140,18 @@ class Step(Memoising):
     """The task takes it for working out, and not for prose."""
     refusal: str | None = None
     """What a server said when it would not go on."""
+    checks: list[CheckResult] = field(default_factory=list)
+    """Those that the branch failed here. On a last step, also those that it passed."""
+    fields: list[Field] = field(default_factory=list)
+    """With `output`, the fields that this step completed."""
+    in_value: bool = False
+    """It is part of the JSON, and was written under the schema."""
+    reused: int = 0
+    """How many of its first tokens were kept from the step that it replaces, and not generated again."""
+    retries: int | None = None
+    """On a first step, the tip of the failed reply that the model was shown."""
+    prompt_ids: list[int] = field(default_factory=list)
+    """On a first step, its prompt, if that is not the trajectory's."""
 
     @property
     def own_text(self) -> str:
@@ -227,6 +272,16 @@ class Trajectory(Memoising):
     """The task finds something to work out in what the user wrote."""
     omitted_messages: int = 0
     """In a log: how many older messages are left out, because earlier lines hold them."""
+    typed: bool = False
+    """The task has an `output`."""
+    checked: bool = False
+    """The task has checks or an `output`, which every reply must pass."""
+    doubtful: list[str] = field(default_factory=list)
+    """As in `Result`."""
+    failed_checks: list[str] = field(default_factory=list)
+    """As in `Result`."""
+    risk: Number | None = None
+    """As in `Result`."""
 
     @property
     def question(self) -> str:
@@ -306,15 +361,39 @@ def standing_fault(path: list[Step]) -> Step | None:
     return next((step for step in last_attempt(path) if step.fault), None)
 
 
-def reply_of(path: list[Step]) -> str:
-    """What a branch says to the user: its last attempt, without thoughts or scaffolding."""
-    reply = ""
+def failed_checks(path: list[Step]) -> list[CheckResult]:
+    """Those that rejected the branch's last attempt, or could not run on it."""
+    return [result for step in last_attempt(path) for result in step.checks if result.outcome != "passed"]
+
+
+def prompt_of(t: Trajectory, first: Step) -> Ids:
+    """What the model read before a branch's first step."""
+    return tuple(first.prompt_ids or t.prompt_ids)
+
+
+def reply_pieces(path: list[Step]) -> list[tuple[Step, str]]:
+    """What each step of the last attempt adds to the reply, thoughts included. Each ends with its text."""
+    pieces = []
+    last = ""
     for step in last_attempt(path):
         if step.forced:
-            reply += COMMON.close + step.text
+            piece = COMMON.close + step.text
         elif step.preface_kind == "text" and step.origin != "reflect":
-            reply += step.preface + step.text
+            piece = step.preface + step.text
         else:
-            spaced = any(map(str.isspace, reply[-1:] + step.own_text[:1]))
-            reply += step.own_text if spaced else f"\n{step.own_text}"
-    return spoken(reply)
+            spaced = any(map(str.isspace, last + step.own_text[:1]))
+            piece = step.own_text if spaced else f"\n{step.own_text}"
+        pieces.append((step, piece))
+        last = piece[-1:] or last
+    return pieces
+
+
+def value_text(path: list[Step]) -> str:
+    """The JSON that a branch has written under the schema."""
+    return "".join(step.own_text for step in last_attempt(path) if step.in_value)
+
+
+def reply_of(path: list[Step]) -> str:
+    """What a branch says to the user: its last attempt, without thoughts or scaffolding."""
+    prose = spoken("".join(piece for step, piece in reply_pieces(path) if not step.in_value))
+    return "\n".join(filter(None, [prose, value_text(path)]))

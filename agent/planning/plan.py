@@ -76,6 +76,8 @@ def make_plan(spec: Spec, backend: Backend | ModelInfo) -> Plan:
         plan = plan.noting(note)
     if not info.continues:
         _check_whole_replies(plan, info)
+    if plan.task.is_checked:
+        plan = _for_checks(plan, info)
     check_support(plan.scorers, info)
     if not isinstance(backend, ModelInfo):
         check_model(plan.scorers, reader_of(backend))
@@ -92,6 +94,8 @@ def _with_step_risk(spec: Spec, model: ModelPrint) -> tuple[Spec, list[str]]:
         refuse_mismatch(differences, "Use its model as it was run, or calibrate this one.")
         return spec, fitted.notes
     if spec.binding or not spec.steers:
+        return spec, []
+    if spec.task.typed and not spec.task.reasoning:  # its fields' probabilities steer
         return spec, []
     shipped = None if spec.task.labels else shipped_step_risk(model)
     if shipped is None:
@@ -114,6 +118,21 @@ def _with_fallback(plan: Plan, info: ModelInfo) -> Plan:
     return replace(plan, policy=fallback.policy, policy_name=fallback.name, scorers=scorers).noting(
         fallback.note
     )
+
+
+def _for_checks(plan: Plan, info: ModelInfo) -> Plan:
+    """Where to go back, and how sure a field is, are read from the tokens' probabilities."""
+    output = plan.task.typed
+    on_fields = [check.name for check in plan.task.all_checks if check.on == "field"]
+    if on_fields and not output:
+        raise InputError(f"The check {on_fields[0]} reads fields, and there are none. Give an output too.")
+    if info.gives("top-log-probs") and all(signal_of(scorer) != "nll" for scorer in plan.scorers):
+        plan = replace(plan, scorers=[*plan.scorers, *find_scorers(["nll"])])
+    if output and not info.constrains:
+        return plan.noting(
+            "This backend cannot hold a reply to a schema, so replies are validated and retried."
+        )
+    return plan.noting(output.note) if output and output.note else plan
 
 
 def _check_whole_replies(plan: Plan, info: ModelInfo) -> None:

@@ -10,6 +10,7 @@ from demur.core.backend import Backend
 from demur.planning.plan import Plan, make_plan
 from demur.planning.settings import Effort
 from demur.planning.spec import Spec
+from demur.tasks.task import Task
 
 
 class Planner:
@@ -19,11 +20,16 @@ class Planner:
         self.default = make_plan(spec, backend)
         self._at_effort = at_effort
         self._backend = backend
+        self._specs: dict[Effort | None, Spec] = {None: spec}
         self._plans: dict[Effort | None, Plan] = {None: self.default}
 
-    def plan(self, effort: Effort | None = None, **settings: Any) -> Plan:
+    def plan(self, effort: Effort | None = None, task: Task | None = None, **settings: Any) -> Plan:
         if effort is not None and effort not in self._plans:
-            plan = make_plan(self._at_effort(effort), self._backend)
-            self._plans[effort] = replace(plan, watch=self.default.watch)
-        plan = self._plans[effort]
+            self._specs[effort] = self._at_effort(effort)
+            self._plans[effort] = self._make(self._specs[effort])
+        plan = self._plans[effort] if task is None else self._make(replace(self._specs[effort], task=task))
         return plan.changed(settings) if settings else plan
+
+    def _make(self, spec: Spec) -> Plan:
+        spec.check_calibration()
+        return replace(make_plan(spec, self._backend), watch=self.default.watch)

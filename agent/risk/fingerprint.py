@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import json
 import re
 from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, Self
+
+from pydantic import Field
 
 from demur.core import step_rule
 from demur.core.backend import ModelInfo
@@ -70,25 +73,29 @@ class TaskPrint(Stored):
     reasoning: bool
     functions: list[str]
     """The task's Python functions, by name. A file never holds code, so such a task has to be given."""
+    output: str | None = Field(default=None, exclude_if=lambda schema: schema is None)
+    """Its JSON Schema. Unset, it is left out, so that earlier calibrations keep their digests."""
 
     @classmethod
     def of(cls, task: Task) -> Self:
         functions: dict[str, Any] = {"extract": task.extract, "equivalent": task.equivalent}
         functions["class"] = None if type(task) is Task else type(task)
+        functions["output"] = task.output
+        named = [
+            f"{k}={getattr(f, '__name__', type(f).__name__)}" for k, f in functions.items() if callable(f)
+        ]
         return cls.model_validate(
             {key: getattr(task, key) for key in ("name", "instructions", "examples", "choices", "reasoning")}
             | {
                 "extract": None if callable(task.extract) else task.extract,
-                "functions": [
-                    f"{key}={getattr(f, '__name__', type(f).__name__)}"
-                    for key, f in functions.items()
-                    if callable(f)
-                ],
+                "functions": named + [f"check={check.name}" for check in task.all_checks],
+                "output": task.typed.text if task.typed else None,
             }
         )
 
     def task(self) -> Task:
-        return Task(**self.model_dump(exclude={"functions"}))
+        output = None if self.output is None else json.loads(self.output)
+        return Task(**self.model_dump(exclude={"functions", "output"}), output=output)
 
 
 class PolicyPrint(Stored):

@@ -10,6 +10,7 @@ from demur.core.trajectory import Trajectory
 from demur.errors import InputError, LogWarning
 from demur.runtime.log import LogWriter
 from demur.runtime.run import Run, Work
+from demur.search.controller import Controller
 
 
 class Call:
@@ -19,6 +20,7 @@ class Call:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise InputError(f"The timeout must be a number of seconds, not {timeout!r}.")
         self.log = log
+        self._work = work
         self.unlogged: str | None = None
         self.run = Run(work, timeout, self._write)
 
@@ -36,4 +38,5 @@ class Call:
         wait([self.run.future])
         if self.unlogged:
             warnings.warn(self.unlogged, LogWarning, stacklevel=3)
-        return Result.of(self.run.future.result())
+        t = self.run.future.result()
+        return Result.of(t, self._work.value() if isinstance(self._work, Controller) else None)

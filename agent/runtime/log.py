@@ -37,10 +37,13 @@ def to_record(t: Trajectory, *, text: bool = True) -> dict[str, Any]:
     if not text:
         record.update(messages=[], prompt_ids=[], text="", answer=None, best_guess=None, error=None, seed=0)
         record.update(notes=[note for note in t.notes if not note.startswith(UNREADABLE)])
+        record.update(failed_checks=[], doubtful=[])
         for step in record["steps"]:
             step.update(text="", preface="", tokens=[], token_ids=[], preface_ids=[], answer=None, seed=0)
             step.update(fault=step["fault"] and "fault", correction=None, rewrite=None, rewritten="")
-            step.update(refusal=step["refusal"] and "refusal")
+            step.update(refusal=step["refusal"] and "refusal", prompt_ids=[])
+            step.update(checks=[check | {"message": "", "rewrite": None} for check in step["checks"]])
+            step.update(fields=[field | {"path": "", "value": "null"} for field in step["fields"]])
         for decision in record["decisions"]:
             if decision["action"] not in ("answer", "abstain"):
                 decision["reason"] = ""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import queue
 import weakref
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from demur.core.backend import Backend, Encoder, reader_of
 from demur.core.events import Progress, Result, Scores
@@ -20,6 +22,7 @@ from demur.runtime.calls import Call
 from demur.runtime.log import LogWriter
 from demur.runtime.worker import Worker
 from demur.scorers.registry import check_model, check_support
+from demur.search.calling import Caller
 from demur.search.controller import Controller
 from demur.search.given_reasoning import Rescorer
 
@@ -44,9 +47,16 @@ class Runtime:
         *,
         emit: Callable[[Progress], None] | None = None,
         encoder: Encoder | None = None,
+        row: Mapping[str, Any] | None = None,
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> Call:
-        """A problem, ready to submit. `emit` runs on the worker's thread."""
-        return Call(Controller(plan, encoder or self.backend, messages, emit), timeout, self._log)
+        """A problem, ready to submit. `emit` runs on the worker's thread, and async checks on `loop`."""
+        caller = Caller(loop)
+        call = Call(
+            Controller(plan, encoder or self.backend, messages, emit, row, caller), timeout, self._log
+        )
+        call.run.future.add_done_callback(lambda _: caller.stop())
+        return call
 
     def submit(self, *calls: Call) -> None:
         self._worker.submit(*(call.run for call in calls))

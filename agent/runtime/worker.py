@@ -44,7 +44,9 @@ class Worker:
                 "Agent in the child process."
             )
         if _working_for.get() is self:
-            raise DemurError("A policy or task cannot call the agent that is running it. Use a second agent.")
+            raise DemurError(
+                "A policy, task or check cannot call the agent that is running it. Use a second agent."
+            )
         with self._wake:
             if self._closed:
                 raise StoppedError("The agent is closed. Make a new one.")

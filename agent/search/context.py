@@ -7,7 +7,7 @@ from typing import NamedTuple
 from demur.core.actions import ROOT
 from demur.core.memo import fold
 from demur.core.thinking import still_thinking
-from demur.core.trajectory import Ids, Step, Trajectory, written
+from demur.core.trajectory import Ids, Step, Trajectory, prompt_of, written
 
 _RECENT = 64
 
@@ -27,6 +27,8 @@ def spent(t: Trajectory, tip: int | None, opens_thinking: bool) -> Spent:
 
 def _spend(before: Spent, step: Step) -> Spent:
     said = 0 if step.origin == "reflect" else before.said
+    if step.in_value:
+        return Spent(False, before.thought, said + len(step.token_ids))
     thinking = still_thinking(written([step]), before.thinking)
     if thinking or (before.thinking and not step.forced):
         return Spent(thinking, before.thought + len(step.token_ids), said)
@@ -41,12 +43,13 @@ def context_ids(t: Trajectory, tip: int | None) -> Ids:
     while at is not ROOT and at not in recent:
         later.append(t.steps[at])
         at = later[-1].parent
-    known = tuple(t.prompt_ids) if at is ROOT else recent[at]
+    if tip is ROOT:
+        return tuple(t.prompt_ids)
+    known = prompt_of(t, later[-1]) if at is ROOT else recent[at]
     ids = known + tuple(token for step in reversed(later) for token in step.preface_ids + step.said_ids)
     if later and at is not ROOT:
         recent.pop(t.steps[at].parent, None)  # the branch has moved on, and long contexts are large
-    if tip is not ROOT:
-        recent[tip] = ids
-        if len(recent) > _RECENT:
-            del recent[next(iter(recent))]
+    recent[tip] = ids
+    if len(recent) > _RECENT:
+        del recent[next(iter(recent))]
     return ids

@@ -7,7 +7,7 @@ same order, so nothing it decides depends on which finished first or on what els
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,8 @@ from demur.core.trajectory import Decision, Message, Step, Trajectory, reply_of
 from demur.errors import PolicyError
 from demur.planning.plan import Plan
 from demur.search import moves
+from demur.search.calling import Caller
+from demur.search.checking import Checker
 from demur.search.expansion import Expander
 from demur.search.prompting import CANNOT_THINK, check_room, make_prompt
 from demur.search.scoring import score
@@ -38,6 +40,8 @@ class Controller:
         backend: Encoder,
         messages: list[Message],
         emit: Callable[[Progress], None] | None = None,
+        row: Mapping[str, Any] | None = None,
+        caller: Caller | None = None,
     ) -> None:
         self.plan = plan
         self.backend = backend
@@ -55,7 +59,10 @@ class Controller:
             expects_answer=plan.task.expects_answer,
             poses_problem=plan.task.is_working(messages[-1]["content"]),
             notes=list(plan.notes),
+            typed=plan.task.output is not None,
+            checked=plan.task.is_checked,
         )
+        self.checker = Checker(self.t, plan.task, row, caller or Caller())
 
     def run(self) -> Rounds:
         t = self.t
@@ -66,7 +73,7 @@ class Controller:
             requests = [request for move in choice for request in self._apply(move)]
             steps = yield from expander.grow(requests)
             for step in steps:
-                self._read_answer(step, expander)
+                self._read(step, expander)
             yield from score(t, steps, self.plan, self._wanted)
             for step in steps:
                 self._report(step)
@@ -74,6 +81,10 @@ class Controller:
             t.round += 1
             choice = self._decide()
         self._record(Judge(t, self.plan, prompt.thinking).conclude(choice))
+
+    def value(self) -> Any:
+        """The typed answer, once one has been given."""
+        return self.checker.values.get(self.t.tip or 0) if self.t.status == "answered" else None
 
     def _read_prompt(self) -> Prompt:
         prompt = make_prompt(self.plan, self.backend, self.t.messages)
@@ -115,12 +126,17 @@ class Controller:
         self._record(decision)
         return requests
 
-    def _read_answer(self, step: Step, expander: Expander) -> None:
-        if step.end != "stop":
-            return
+    def _read(self, step: Step, expander: Expander) -> None:
+        """Nothing is taken from a thought, and no check sees one."""
         if expander.thinking_after(step.id):
-            step.end = "empty"
+            step.end = "empty" if step.end == "stop" else step.end
             return
+        if step.end == "stop" and not self.t.typed:
+            self._read_answer(step)
+        if self.t.checked:
+            self.checker.review(step)
+
+    def _read_answer(self, step: Step) -> None:
         t = self.t
         try:
             answer = self.plan.task.answer_in(reply_of(t.path(step.id)), t.question)

@@ -15,17 +15,20 @@ from demur.core.actions import ROOT
 from demur.core.backend import Encoder, Prompt
 from demur.core.clock import dated
 from demur.core.events import Draft, Progress
-from demur.core.jobs import Decode, Decoded, Job
+from demur.core.jobs import GRAMMAR_NLL, Decode, Decoded, Grammar, Job
+from demur.core.json_fields import partial_value
 from demur.core.plain_turns import without_next_question
 from demur.core.scorer import InlineScorer
 from demur.core.seeds import derive_seed
 from demur.core.step_rule import LONGEST, Span
-from demur.core.thinking import FORMATS, format_in, spoken
+from demur.core.thinking import FORMATS, format_in, spoken, still_thinking
 from demur.core.trajectory import Ids, Step, Trajectory, written
 from demur.errors import PolicyError
 from demur.planning.plan import Plan
-from demur.search.context import Spent, context_ids, spent
+from demur.search.context import context_ids, spent
 from demur.search.moves import StepRequest
+from demur.search.prompting import make_prompt, retry_messages
+from demur.search.values import ValueWriter
 
 ATTEMPTS = 6
 """Draws at an alternative before concluding that there is none."""
@@ -60,6 +63,7 @@ class Expander:
         emit: Callable[[Progress], None] | None,
     ) -> None:
         self.t = t
+        self.plan = plan
         self.settings = plan.settings
         self.task = plan.task
         self.backend = backend
@@ -69,6 +73,7 @@ class Expander:
         spellings = (each for label in plan.task.labels for each in (label, label[0].upper() + label[1:]))
         self.options = tuple(map(backend.encode, dict.fromkeys(spellings)))
         self.whole = not backend.info.continues
+        self.values = ValueWriter(t, plan.task, backend.info, prompt.thinking)
         self.draws: Counter[tuple[int | None, float]] = Counter()
         self.branches = 0
 
@@ -82,15 +87,29 @@ class Expander:
             for draw, decoded in zip(wave, (yield [draw.job for draw in wave]), strict=True):
                 t.usage.discarded_tokens += len(decoded.token_ids)  # until the verdict says what is kept
                 t.usage.reprefilled_tokens += decoded.reprefilled
-                opening = self._unwanted_opening(draw, decoded)
-                if not opening:
-                    self._attach(draw, decoded)
-                elif draw.step.rewritten and draw.attempts == _MEND_ATTEMPTS:
-                    waiting.append(self._closed(draw))
-                elif draw.attempts < ATTEMPTS:
-                    draw.job = replace(draw.job, banned=(*draw.job.banned, opening))
-                    waiting.append(draw)
+                waiting += self._receive(draw, decoded)
         return t.steps[first:]
+
+    def _receive(self, draw: _Draw, decoded: Decoded) -> list[_Draw]:
+        """Add the step to the tree, or else return the draw to be made in its place."""
+        step = draw.step
+        reasoning = None if step.in_value else self.values.reasoning_in(decoded, draw.job.thinking)
+        if reasoning and (step.reused or step.preface or "".join(reasoning.tokens).strip()):
+            self._attach(draw, reasoning)
+            self.values.lead_with(step)
+            return []
+        if reasoning:
+            self._open_value(step)
+            draw.job, draw.room = self._job(step, banned=())
+            return [draw]
+        opening = self._unwanted_opening(draw, decoded)
+        if not opening:
+            self._attach(draw, decoded)
+            return []
+        if step.rewritten and draw.attempts == _MEND_ATTEMPTS:
+            return [self._closed(draw)]
+        draw.job = replace(draw.job, banned=(*draw.job.banned, opening))
+        return [draw] if draw.attempts < ATTEMPTS else []
 
     def thinking_after(self, tip: int | None) -> bool:
         return spent(self.t, tip, self.prompt.thinking).thinking
@@ -112,29 +131,68 @@ class Expander:
         else:
             step.branch = self.branches
             self.branches += 1
-        before = spent(t, request.parent, self.prompt.thinking)
-        self._write_preface(step, request, before)
-        context = context_ids(t, request.parent)
-        prefix = self._as_turns(step) if self.whole else context + tuple(step.preface_ids)
-        thinking = before.thinking and not step.forced
-        allowance = settings.max_branch_tokens - (
-            0 if thinking or request.origin == "reflect" else before.said
-        )
+        self._write_prompt(step, request)
+        if request.fork is None:
+            self._write_preface(step, request)
+        else:
+            _reuse(step, t.steps[request.replaces or 0], request.fork)
+        if self.values.is_due(step):
+            self._open_value(step)
+        banned = () if request.fork is None else _tried(step, request.rejected)
+        job, room = self._job(step, banned)
+        return _Draw(step, job, room, [] if banned else request.rejected, self._lineage(step))
+
+    def _job(self, step: Step, banned: tuple[Ids, ...]) -> tuple[Decode, int]:
+        """The request for the rest of a step, and the room that its branch has."""
+        t, settings = self.t, self.settings
+        before = spent(t, step.parent, self.prompt.thinking)
+        context = tuple(step.prompt_ids) or context_ids(t, step.parent)
+        prefix = self._as_turns(step) if self.whole else context + tuple(step.preface_ids + step.token_ids)
+        thinking = before.thinking and not step.forced and not step.in_value
+        said = 0 if thinking or step.origin == "reflect" else before.said
+        allowance = settings.max_branch_tokens - said - step.reused
         room = max(0, min(LONGEST + 1 if thinking else allowance, self.backend.info.longest - len(prefix)))
+        seen = len(context) + step.reused if t.steps and not step.prompt_ids else 0
+        grammar = self.values.grammar(step) if step.in_value else None
         job = Decode(
             problem=t.id,
             prefix=prefix,
             limit=room if self.whole else min(room, LONGEST),
-            seen=len(context) if t.steps else 0,
-            temperature=temperature,
+            seen=seen,
+            temperature=step.temperature,
             top_p=settings.top_p,
-            thinking=thinking,
-            previous=None if step.preface else self._span(request.parent),
-            options=self.options,
+            thinking=still_thinking(step.text, thinking) and not grammar,
+            previous=None if step.preface or step.reused or grammar else self._span(step.parent),
+            banned=banned,
+            options=self._options(step),
             scorers=self.scorers,
-            on_text=partial(_report_draft, self.emit, step.branch) if self.emit else None,
+            on_text=partial(_report_draft, self.emit, step, grammar) if self.emit else None,
+            grammar=grammar,
+            stop=None if grammar or thinking else self.values.opening,
         )
-        return _Draw(step, job, room, request.rejected, self._lineage(step))
+        return job, room
+
+    def _options(self, step: Step) -> tuple[Ids, ...]:
+        """What is left of the labels, after the tokens that a fork kept."""
+        kept = tuple(step.token_ids)
+        return tuple(ids[len(kept) :] for ids in self.options if ids[: len(kept)] == kept)
+
+    def _open_value(self, step: Step) -> None:
+        step.in_value = True
+        cue = "" if step.preface or step.reused else self.values.cue(step)
+        if cue:
+            step.preface = cue
+            step.preface_kind = "hint"
+            step.preface_ids = list(self.backend.encode(cue))
+
+    def _write_prompt(self, step: Step, request: StepRequest) -> None:
+        """A retry has a prompt of its own, unless that would leave no room for a reply."""
+        if request.retries is None:
+            return
+        ids = make_prompt(self.plan, self.backend, retry_messages(self.t, request.retries)).ids
+        if len(ids) < self.backend.info.longest:
+            step.retries = request.retries
+            step.prompt_ids = list(ids)
 
     def _as_turns(self, step: Step) -> Ids:
         """For a backend that writes only whole replies: each step is a turn, and each preface the user's."""
@@ -143,8 +201,10 @@ class Expander:
                 f"The policy asked to go on from step {step.parent}, but {self.backend.info.model} is on a "
                 "server that cannot continue a prefix. There, start at ROOT, or Reflect on a whole reply."
             )
-        turns = [dict(turn) for turn in self.task.prompt(self.t.messages)]
-        for earlier in (*self.t.path(step.parent), step):
+        path = [*self.t.path(step.parent), step]
+        messages = self.t.messages if path[0].retries is None else retry_messages(self.t, path[0].retries)
+        turns = [dict(turn) for turn in self.task.prompt(messages)]
+        for earlier in path:
             if earlier.parent is not ROOT:
                 turns.append({"role": "user", "content": earlier.preface.strip()})
             elif earlier.preface:
@@ -154,7 +214,8 @@ class Expander:
         with dated(self.settings.date):
             return self.backend.encode_chat(turns, None).ids
 
-    def _write_preface(self, step: Step, request: StepRequest, before: Spent) -> None:
+    def _write_preface(self, step: Step, request: StepRequest) -> None:
+        before = spent(self.t, request.parent, self.prompt.thinking)
         if request.origin == "reflect":
             doubted = request.doubted.text.strip() if request.doubted else None
             step.preface = prompts.render("reflect_turn" if self.whole else "reflect", step=doubted)
@@ -164,7 +225,7 @@ class Expander:
                 if request.parent is ROOT
                 else self.t.steps[request.parent].text[-1:] + request.preface[0]
             )
-            spaced = any(map(str.isspace, seam))
+            spaced = any(map(str.isspace, seam)) or self.values.is_due(step)
             step.preface = request.preface if spaced else f" {request.preface}"
         step.preface_kind = request.preface_kind
         step.rewritten = request.rewritten
@@ -211,14 +272,15 @@ class Expander:
         where the model was least sure.
         """
         text = "".join(decoded.tokens)
-        if _changes_number(draw.step.rewritten, text):
+        if not (draw.step.reused or draw.step.in_value) and _changes_number(draw.step.rewritten, text):
             place = next(i for i, token in enumerate(decoded.tokens) if any(map(str.isdigit, token)))
             return tuple(decoded.token_ids[: place + 1])
         words = text.split()
         repeats = any(words == rejected.text.split() for rejected in draw.rejected)
         if draw.step.preface or not words or not repeats:
             return ()
-        doubt = decoded.signals.get("entropy") or decoded.signals.get("nll") or [0.0]
+        by_preference = (decoded.signals.get(name) for name in (GRAMMAR_NLL, "entropy", "nll"))
+        doubt = next(filter(None, by_preference), [0.0])
         places = [i for i, token in enumerate(decoded.tokens[: len(doubt)]) if token.strip()]
         place = 0 if self.options else max(places, key=doubt.__getitem__, default=0)
         return tuple(decoded.token_ids[: place + 1])
@@ -237,25 +299,61 @@ class Expander:
         t, step = self.t, draw.step
         step.id = len(t.steps)
         step.end = decoded.end
-        step.token_ids = list(decoded.token_ids)
-        step.tokens = list(decoded.tokens)
-        if step.end == "stop" and step.tokens and step.tokens[-1] and not self.whole:  # no token ended it
-            step.tokens = without_next_question(step.tokens, draw.job.previous)
+        tokens = list(decoded.tokens)
+        if step.end == "stop" and tokens and tokens[-1] and not self.whole:  # no token ended it
+            tokens = without_next_question(tokens, draw.job.previous)
+        step.token_ids += decoded.token_ids
+        step.tokens += tokens
         step.text = "".join(step.tokens)
         step.working = self.task.is_working(step.own_text)
         step.refusal = decoded.refusal
-        step.token_signals = dict(decoded.signals)
-        if step.end == "budget" and len(step.token_ids) == LONGEST < draw.room and not self.whole:
+        kept = step.token_signals
+        step.token_signals = {name: kept.get(name, []) + values for name, values in decoded.signals.items()}
+        if step.end == "budget" and len(decoded.token_ids) == LONGEST < draw.room and not self.whole:
             step.end = None  # only the step is at its cap; the branch goes on
         opens_afresh = step.preface.endswith("\n") if step.preface else step.parent is ROOT
-        if step.end == "stop" and not step.text.strip() and opens_afresh:
+        if step.end == "stop" and not step.text.strip() and opens_afresh and not step.rewritten.strip():
             step.end = "empty"
-        t.usage.prompt_tokens += len(step.preface_ids)
+        t.usage.prompt_tokens += len(step.preface_ids) + _unread(t, step.prompt_ids)
         t.steps.append(step)
 
 
-def _report_draft(emit: Callable[[Progress], None], branch: int, text: str) -> None:
-    emit(Draft(branch, text))
+def _reuse(step: Step, replaced: Step, place: int) -> None:
+    """Begin a step as the one that it replaces began. A character that `place` would split is left out."""
+    while place and not replaced.tokens[place - 1]:
+        place -= 1
+    step.preface = replaced.preface
+    step.preface_ids = list(replaced.preface_ids)
+    step.preface_kind = replaced.preface_kind
+    step.rewritten = replaced.rewritten
+    step.forced = replaced.forced
+    step.reused = place
+    step.token_ids = replaced.token_ids[:place]
+    step.tokens = replaced.tokens[:place]
+    step.text = "".join(step.tokens)
+    step.token_signals = {name: values[:place] for name, values in replaced.token_signals.items()}
+
+
+def _tried(step: Step, rejected: list[Step]) -> tuple[Ids, ...]:
+    """The tokens that followed what a fork keeps, in the steps drawn at its place."""
+    alike = (other for other in rejected if (other.preface, other.retries) == (step.preface, step.retries))
+    rests = (
+        other.token_ids[step.reused :] for other in alike if other.token_ids[: step.reused] == step.token_ids
+    )
+    return tuple(dict.fromkeys((rest[0],) for rest in rests if rest))
+
+
+def _unread(t: Trajectory, prompt: list[int]) -> int:
+    """How many tokens of a retry's prompt come after those that it shares with the problem's."""
+    if not prompt or any(step.prompt_ids == prompt for step in t.steps):
+        return 0
+    differing = (place for place, (a, b) in enumerate(zip(prompt, t.prompt_ids, strict=False)) if a != b)
+    return len(prompt) - next(differing, min(len(prompt), len(t.prompt_ids)))
+
+
+def _report_draft(emit: Callable[[Progress], None], step: Step, grammar: Grammar | None, text: str) -> None:
+    value = partial_value(grammar.written + text) if grammar else None
+    emit(Draft(step.branch, step.text + text, value))
 
 
 def _changes_number(mended: str, following: str) -> bool:

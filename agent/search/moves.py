@@ -27,6 +27,9 @@ class StepRequest:
     preface_kind: PrefaceKind = "text"
     rewritten: str = ""
     """The end of the preface that mends the step replaced."""
+    fork: int | None = None
+    """The token at which it must part from the step replaced."""
+    retries: int | None = None
 
 
 def step_at(t: Trajectory, step: object, move: object) -> Step:
@@ -58,6 +61,10 @@ def _continue(t: Trajectory, move: Continue) -> tuple[Decision, list[StepRequest
     if move.tip is not ROOT and step_at(t, move.tip, move).end:
         raise PolicyError(f"{move}: that branch has finished. Backtrack, reflect or start at ROOT.")
     request = _request(move.tip, move)
+    if move.retry is not None:
+        if move.tip is not ROOT:
+            raise PolicyError(f"{move}: a retry starts at ROOT.")
+        request.retries = step_at(t, move.retry, move).id
     requests = [request] * _count(t, move)
     return Decision("continue", move.tip, str(move.reason), move.tip, move.n, t.round), requests
 
@@ -71,14 +78,30 @@ def _backtrack(t: Trajectory, move: Backtrack) -> tuple[Decision, list[StepReque
     request.origin = "backtrack"
     request.replaces = replaced.id
     request.rejected = [step for step in t.steps if step.parent == replaced.parent and step.retracted]
+    request.retries = replaced.retries
     if move.mend:
-        if not replaced.rewrite or move.preface:
-            raise PolicyError(f"{move}: mend takes a step that has a rewrite, and no preface.")
-        request.preface = replaced.preface.removesuffix(replaced.rewritten) + replaced.rewrite
-        request.preface_kind = replaced.preface_kind
-        request.rewritten = replaced.rewrite
+        _mend(request, replaced, t.steps[move.tip], move)
+    elif move.token is not None:
+        _fork(request, replaced, move)
+        request.rejected = [step for step in t.steps if step.parent == replaced.parent]
     requests = [request] * _count(t, move)
     return Decision("backtrack", move.step, str(move.reason), move.tip, move.n, t.round), requests
+
+
+def _mend(request: StepRequest, replaced: Step, tip: Step, move: Backtrack) -> None:
+    fixes = (result.rewrite for result in tip.checks if result.step == replaced.id)
+    rewrite = next(filter(None, fixes), replaced.rewrite)
+    if not rewrite or move.preface:
+        raise PolicyError(f"{move}: mend takes a step that has a rewrite, and no preface.")
+    request.preface = replaced.preface.removesuffix(replaced.rewritten) + rewrite
+    request.preface_kind = replaced.preface_kind
+    request.rewritten = rewrite
+
+
+def _fork(request: StepRequest, replaced: Step, move: Backtrack) -> None:
+    if move.preface or move.token not in range(len(replaced.token_ids)):
+        raise PolicyError(f"{move}: token is the place of one of the step's tokens, and takes no preface.")
+    request.fork = move.token
 
 
 def _reflect(t: Trajectory, move: Reflect) -> tuple[Decision, list[StepRequest]]:

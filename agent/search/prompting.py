@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from demur import prompts
 from demur.core.backend import Encoder, ModelInfo, Prompt
 from demur.core.clock import dated
 from demur.core.thinking import FORMATS
-from demur.core.trajectory import Message
+from demur.core.trajectory import Message, Trajectory, failed_checks, reply_of, standing_fault
 from demur.errors import PromptTooLongError
 from demur.planning.spec import Spec
 
@@ -34,6 +35,21 @@ def make_prompt(spec: Spec, encoder: Encoder, messages: Sequence[Message]) -> Pr
 def encode(spec: Spec, encoder: Encoder, messages: Sequence[Message], switch: bool | None) -> Prompt:
     with dated(spec.settings.date):
         return encoder.encode_chat(spec.task.prompt(messages), switch)
+
+
+def retry_messages(t: Trajectory, tip: int) -> list[Message]:
+    """The conversation, then a failed reply and what was wrong with it."""
+    path = t.path(tip)
+    fault = standing_fault(path)
+    complaints = [result.message for result in failed_checks(path)]
+    if not complaints:
+        complaints = [str(fault.fault) if fault else "It is wrong."]
+    request = prompts.render("retry", messages=dict.fromkeys(complaints))
+    return [
+        *t.messages,
+        {"role": "assistant", "content": reply_of(path)},
+        {"role": "user", "content": request},
+    ]
 
 
 def _lead(prompt: Prompt, thinking: bool) -> str:

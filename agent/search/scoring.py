@@ -11,9 +11,10 @@ from demur.core.faults import Fault
 from demur.core.jobs import Job, Probe, Rounds, Study
 from demur.core.policy import traits_of
 from demur.core.scorer import PassScorer, PathScorer, Scorer, Studied, Trace, TraceScorer, signal_of
-from demur.core.trajectory import Step, Trajectory
+from demur.core.trajectory import Step, Trajectory, prompt_of
 from demur.planning.plan import Plan
 from demur.risk.features import RUNNING_FEATURES
+from demur.scorers.registry import is_built_in
 from demur.search.context import context_ids
 
 
@@ -40,10 +41,17 @@ def score_cheaply(t: Trajectory, step: Step, plan: Plan, scorers: Sequence[Score
         step.risk = 1.0
         return
     step.signals = {name: _mean(values) for name, values in step.token_signals.items()}
+    is_data = step.in_value or (t.typed and not plan.task.reasoning)
     for scorer in scorers:
         if isinstance(scorer, PathScorer):
-            _read(t, step, scorer)
+            _read(t, step, scorer, faults=not is_data or _faults_data(scorer, step))
     assess(t, step, plan)
+
+
+def _faults_data(scorer: PathScorer, step: Step) -> bool:
+    """Data may repeat itself, or quote a false sum. But a string that goes round and round is a loop."""
+    runs_on = step.in_value and not step.fields and not step.end
+    return not is_built_in(scorer) or (runs_on and signal_of(scorer) == "loop")
 
 
 def assess(t: Trajectory, step: Step, plan: Plan) -> None:
@@ -54,13 +62,13 @@ def assess(t: Trajectory, step: Step, plan: Plan) -> None:
         _note_if_undefined(t, name, [step.signals.get(name, 0.0)])
 
 
-def _read(t: Trajectory, step: Step, scorer: PathScorer) -> None:
+def _read(t: Trajectory, step: Step, scorer: PathScorer, *, faults: bool) -> None:
     asked = ["\n".join(m["content"] for m in t.messages)] if scorer.reads_question else []
     reading = scorer.compute(t.path(step.id), *asked)
     if all(map(math.isfinite, step.signals.values())):  # else it may only be passing another's on
         _note_if_undefined(t, scorer.name, reading.values.values())
     step.signals |= reading.values
-    if reading.fault and not step.fault:
+    if faults and reading.fault and not step.fault:
         _mark(step, reading.fault, signal_of(scorer))
         step.correction = reading.correction
 
@@ -119,7 +127,8 @@ def _scorable(step: Step) -> bool:
 
 def _trace(t: Trajectory, step: Step, plan: Plan) -> Trace:
     path = tuple(t.path(step.id))
-    return Trace(t.question, tuple(t.prompt_ids), path, len(path) - 1, step.answer, bool(plan.task.labels))
+    prompt = prompt_of(t, path[0])
+    return Trace(t.question, prompt, path, len(path) - 1, step.answer, bool(plan.task.labels))
 
 
 def _mean(values: list[float]) -> float:

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from demur import prompts
 from demur.core.actions import Abstain, Answer, Verdict
-from demur.core.trajectory import Decision, Step, Trajectory, reply_of, standing_fault
+from demur.core.field_votes import FieldVotes, fields_of, passed
+from demur.core.risk_rule import trace_risk
+from demur.core.trajectory import (
+    Decision,
+    Field,
+    Step,
+    Trajectory,
+    failed_checks,
+    last_attempt,
+    reply_of,
+    standing_fault,
+)
 from demur.core.voting import tally
 from demur.errors import ModelError, PolicyError
 from demur.planning.plan import Plan
@@ -30,7 +41,21 @@ class Judge:
         self.opens_thinking = opens_thinking
 
     def conclude(self, verdict: Verdict) -> Decision:
-        return self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
+        decision = self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
+        if self.t.tip is not None:
+            self._weigh(self.t.steps[self.t.tip])
+        return decision
+
+    def _weigh(self, tip: Step) -> None:
+        """Give the best guess its risk, and name its doubtful fields."""
+        t = self.t
+        path = t.path(tip.id)
+        if t.typed:
+            votes = FieldVotes(t, [tip, *passed(t)])
+            t.doubtful = votes.doubtful(tip)
+            t.risk = 1.0 if standing_fault(path) else votes.risk(tip)
+        elif any(step.risk_measured for step in last_attempt(path)):
+            t.risk = trace_risk(path)
 
     def _consider(self, verdict: Answer) -> Decision:
         t = self.t
@@ -41,6 +66,8 @@ class Judge:
             return self._decline(Abstain(_leader(t), reason="budget" if tip.end == "budget" else "no-answer"))
         alike = [end for end in t.finished if end.end == "stop" and end.answer == tip.answer]
         sound = next((end for end in (tip, *alike) if not standing_fault(t.path(end.id))), None)
+        if sound is None and failed_checks(t.path(tip.id)):
+            return self._fail(tip)
         if sound is None:
             self._is_sure(tip)
             return self._abstain("fault", tip.answer, tip)
@@ -55,11 +82,27 @@ class Judge:
             raise ModelError("The model's logits are not numbers (NaN). Check its weights, or use float32.")
         if isinstance(verdict.best_guess, Step):
             raise PolicyError("The policy gave Abstain a Step as its best guess. Pass the step's .answer.")
+        rejected = [tip for tip in t.tips if failed_checks(t.path(tip.id))]
+        if rejected and not passed(t):
+            return self._fail(min(rejected, key=self._shortfall))
         guess = None if verdict.best_guess is None else str(verdict.best_guess)
-        behind = next((tip for tip in t.finished if tip.answer is not None and tip.answer == guess), None)
+        tips = [tip for tip in t.finished if not failed_checks(t.path(tip.id))]
+        behind = next((tip for tip in tips if tip.answer is not None and tip.answer == guess), None)
         self._is_sure(behind)
         refused = guess is None and any(tip.refusal for tip in t.finished)
         return self._abstain("refusal" if refused else str(verdict.reason), guess, behind)
+
+    def _shortfall(self, tip: Step) -> tuple[bool, bool, int]:
+        """The best attempt is whole, then valid, then rejected by the fewest checks."""
+        failed = failed_checks(self.t.path(tip.id))
+        rejections = {result.name for result in failed if result.outcome == "rejected"}
+        return tip.end != "stop", self.t.typed and tip.answer is None, len(rejections)
+
+    def _fail(self, tip: Step) -> Decision:
+        """No reply passed the checks. Where one has no short answer, all of it is the best guess."""
+        path = self.t.path(tip.id)
+        self.t.failed_checks = list(dict.fromkeys(result.message for result in failed_checks(path)))
+        return self._abstain("check", reply_of(path) if tip.answer is None else tip.answer, tip)
 
     def _is_sure(self, tip: Step | None) -> bool:
         """Give the best guess its confidence, if calibrated. False if that is too low to answer."""
@@ -100,11 +143,17 @@ class Judge:
             "abstain",
             reason=reason,
             best_guess=guess,
+            failed_checks=t.failed_checks,
+            unchecked=bool(tip and tip.fault_kind == "unchecked"),
+            lacking=[field.path for field in self._fields(tip) if field.absent and field.required],
             fault=self._fault(tip) if reason == "fault" else None,
             refusal=next((end.refusal for end in t.finished if end.refusal), None),
             partial=self._partial() if guess is None and reason in ("budget", "refusal") else "",
         )
         return Decision("abstain", t.tip, reason, t.tip, 1, t.round)
+
+    def _fields(self, tip: Step | None) -> list[Field]:
+        return list(fields_of(self.t, tip).values()) if tip else []
 
     def _fault(self, tip: Step | None) -> Step | None:
         """The step whose fault stands on the best guess, or else on the latest branch that has one."""
@@ -123,4 +172,5 @@ class Judge:
 
 
 def _leader(t: Trajectory) -> str | None:
-    return next((candidate.answer for candidate in tally(t.finished)), None)
+    tips = [tip for tip in t.finished if not failed_checks(t.path(tip.id))]
+    return next((candidate.answer for candidate in tally(tips)), None)

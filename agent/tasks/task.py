@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +11,16 @@ from string import ascii_uppercase
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic_core import to_jsonable_python
 
 from demur import answers, prompts
 from demur.answers.choices import extract_choice, extract_letter, listed_options
 from demur.answers.extraction import extract_number
+from demur.core.checks import Check, Checks, as_checks
 from demur.core.trajectory import Message
 from demur.errors import InputError
 from demur.tasks import variants
+from demur.tasks.output import Output, load_output
 from demur.utils.files import read_toml
 from demur.utils.validation import checking
 
@@ -37,6 +41,8 @@ class _Fields(BaseModel):
     equivalent: Callable[[str, str], bool] | None = None
     reasoning: bool = False
     name: str = "custom"
+    output: Any = None
+    checks: Any = ()
 
     @field_validator("examples", mode="before")
     @classmethod
@@ -45,7 +51,8 @@ class _Fields(BaseModel):
             return examples
         if any(isinstance(e, Mapping) and set(e) != {"question", "answer"} for e in examples):
             raise ValueError("each needs exactly a question and an answer")
-        return [(e["question"], e["answer"]) if isinstance(e, Mapping) else e for e in examples]
+        pairs = [(e["question"], e["answer"]) if isinstance(e, Mapping) else e for e in examples]
+        return [_with_json_reply(pair) for pair in pairs]
 
     @field_validator("choices")
     @classmethod
@@ -53,6 +60,14 @@ class _Fields(BaseModel):
         if choices is not None and len({c.strip().casefold() for c in choices} - {""}) < max(2, len(choices)):
             raise ValueError("give two or more, all different and none empty")
         return choices
+
+
+def _with_json_reply(pair: Any) -> Any:
+    """An example of a typed task may give its reply as a value."""
+    match pair:
+        case (question, Mapping() | list() | BaseModel() as value):
+            return question, json.dumps(to_jsonable_python(value, by_alias=True), ensure_ascii=False)
+    return pair
 
 
 @dataclass(frozen=True)
@@ -65,8 +80,10 @@ class Task:
         choices: A closed set of answers. The model can write only one of them, unless `reasoning` is set.
         extract: A function from a reply to its answer or None, or `any`, `number` or `letter`.
         equivalent: A function that says whether two answers are the same.
-        reasoning: With `choices`, let the model reason first. The choice is then read from its text.
+        reasoning: With `choices` or `output`, let the model reason first.
         name: What logs and reports call it.
+        output: The answer's type: a pydantic model, any type that pydantic can adapt, or a JSON Schema.
+        checks: Functions or `Check`s that every answer must pass.
 
     Example:
         >>> triage = Task("Sort the ticket.", [("Charged twice", "billing")], choices=["billing", "bug"])
@@ -75,25 +92,51 @@ class Task:
     """
 
     instructions: str = ""
-    examples: Sequence[tuple[str, str] | Mapping[str, str]] = ()
+    examples: Sequence[tuple[str, Any] | Mapping[str, Any]] = ()
     choices: Sequence[str] | None = None
     extract: Literal["any", "number", "letter"] | Extract | None = None
     equivalent: Callable[[str, str], bool] | None = None
     reasoning: bool = False
     name: str = "custom"
+    output: Any = None
+    checks: Checks = ()
 
     def __post_init__(self) -> None:
         with checking("Task"):
-            vars(self).update(_Fields(**vars(self)))
+            vars(self).update(_Fields(**vars(self)), checks=as_checks(self.checks))
+        if self.typed and self.choices:
+            raise InputError("A task has choices or an output, not both. Use a Literal inside the output.")
+
+    @property
+    def typed(self) -> Output | None:
+        return None if self.output is None else load_output(self.output)
+
+    @property
+    def all_checks(self) -> tuple[Check, ...]:
+        return as_checks(self.checks)
+
+    def asking(self, output: Any = None, checks: Checks | None = None) -> Task:
+        """With a call's output in place of its own, and the call's checks added to its own."""
+        task = replace(self, checks=self.all_checks + as_checks(checks))
+        if output is None:
+            return task
+        if self.name in BUILT_IN and self == _read(self.name):  # its wording asks for "The answer is"
+            return Task(name=self.name, output=output, checks=task.checks, reasoning=self.expects_answer)
+        return replace(task, output=output)
 
     @property
     def expects_answer(self) -> bool:
-        return bool(self.choices) or self.extract not in (None, "any")
+        return bool(self.choices) or self.extract not in (None, "any") or self.output is not None
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.checks) or self.output is not None
 
     @property
     def has_code(self) -> bool:
         """Whether it runs functions of the user's."""
-        return callable(self.extract) or bool(self.equivalent) or type(self).__module__ != __name__
+        own_reading = callable(self.extract) or bool(self.equivalent)
+        return own_reading or self.is_checked or type(self).__module__ != __name__
 
     @property
     def labels(self) -> Sequence[str]:
@@ -105,6 +148,9 @@ class Task:
         system = [self.instructions, *(m["content"] for m in conversation if m["role"] == "system")]
         if self.choices:
             system.append(prompts.render("choices", choices=self.choices, reasoning=self.reasoning))
+        if self.typed:
+            shape = {"schema": self.typed.shown, "bracketed": bool(self.typed.openers)}
+            system.append(prompts.render("output", reasoning=self.reasoning, **shape))
         messages = [{"role": "system", "content": "\n\n".join(filter(None, system))}] if any(system) else []
         for question, reply in self.examples:
             messages += [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
@@ -128,6 +174,8 @@ class Task:
     def same(self, a: str, b: str) -> bool:
         if self.equivalent:
             return bool(self.equivalent(a, b))
+        if self.output is not None:
+            return _same_json(a, b)
         if self.choices and a in self.choices and b in self.choices:
             return a == b
         return answers.equivalent(a, b)
@@ -141,6 +189,18 @@ class Task:
             return answer == extract_choice(reference, self.choices)
         letter = extract_letter(answer, options) if options else None
         return letter is not None and letter == extract_letter(reference, options)
+
+
+def _same_json(a: str, b: str) -> bool:
+    """A reference that is not JSON is taken for a string."""
+
+    def data(text: str) -> Any:
+        try:
+            return json.loads(text)
+        except ValueError:
+            return text
+
+    return bool(data(a) == data(b))
 
 
 class _Respaced(Task):

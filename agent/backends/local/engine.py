@@ -13,6 +13,8 @@ from typing import Any
 import torch
 
 from demur.backends.local.admission import Admission
+from demur.backends.local.field_rows import FieldRow
+from demur.backends.local.grammars import Grammars
 from demur.backends.local.kernels import release_threads
 from demur.backends.local.network import Network
 from demur.backends.local.reader import Reader
@@ -35,6 +37,7 @@ class Engine:
     def __init__(self, network: Network, runner: Runner[Any], text: Text, info: ModelInfo) -> None:
         self.network, self.runner, self.text, self.info = network, runner, text, info
         self.reader = Reader(network, runner, text, info.model)
+        self._grammars = Grammars(text)
         self.draft_width = network.setup.free_width if runner.verifies_drafts else 0
         self._waiting: list[Row] = []
         self._running: list[Row] = []
@@ -66,7 +69,7 @@ class Engine:
         row: Row
         if isinstance(job, Decode):
             self._admission.add_row(job.problem, job.limit)
-            row = StepRow(job, self.text)
+            row = FieldRow(job, self.text, self._grammars) if job.grammar else StepRow(job, self.text)
         elif isinstance(job, Probe):
             row = ProbeRow(job, self.runner.context(job.ids[: job.start - 1]))
         else:
@@ -83,7 +86,7 @@ class Engine:
         if spent:
             for row in spent:
                 self._waiting.remove(row)
-                row.out.end = "budget"
+                row.fail("budget")
             return [(row.job, row.out) for row in spent]
         try:
             return self._study() or self._probe() or self._decode()
@@ -117,14 +120,15 @@ class Engine:
             self._plan()
             self._plan_drafts()
         ready = [row for row in self._running if isinstance(row, StepRow) and row.ready]
+        lengths = [len(row.ids) for row in ready]
         logits = self.runner.forward([row.cursor for row in ready])
         if logits is not None:
             write_next(ready, logits, self.reader.head)
             self._has_spoken = True
         _share_time(began, self._running, [row.planned + row.ready + 1e-3 for row in self._running])
-        for row in ready:
+        for row, length in zip(ready, lengths, strict=True):
             state = self._admission[row.job.problem]
-            state.generated += 1
+            state.generated += max(1, len(row.ids) - length)
             if row.done:
                 self._stop(row)
                 row.out.reprefilled, row.out.seconds = row.reprefilled, row.seconds

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from demur.backends import ModelOptions
 from demur.backends.local import fast
 from demur.backends.local.engine import Engine
 from demur.backends.local.general import GeneralRunner
+from demur.backends.local.grammars import can_constrain
 from demur.backends.local.hardware import Setup, default_cache_bytes, pick_device, pick_setup
 from demur.backends.local.hub import download_weights, first_line, locate
 from demur.backends.local.kernels import Kernel, release_threads
@@ -116,6 +118,7 @@ def _engine(network: Network, text: Text, options: ModelOptions, name: str, revi
     info = ModelInfo(
         name, revision, "local", setup.precision, context, frozenset(provides), runner.capacity, how
     )
+    info = replace(info, constrains=can_constrain(text))
     release_threads()
     return Engine(network, runner, text, info)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from demur.core.plain_turns import ends_turn
 from demur.core.scorer import Head, measure
 from demur.core.seeds import uniform
 from demur.core.step_rule import UNFINISHED_CHARACTER, Span
+from demur.core.trajectory import Ending
 
 _REDRAWS = 32
 
@@ -77,10 +79,28 @@ class StepRow(Row):
     def take(self, token: int, log_probs: Tensor) -> bool:
         """Add the chosen token, or another if it may not come here. False if the step ends before it."""
         token = self._permitted(token, log_probs)
-        out, stops = self.out, token in self.text.stop_ids
+        stops = token in self.text.stop_ids
         if not stops and not self.job.options and self._span().ends_before(self.text.piece((token,))):
             self.done = True
             return False
+        self._add(token)
+        return True
+
+    def fail(self, end: Ending) -> None:
+        self.out.end = end
+        self.done = True
+
+    def restrict(self, log_probs: Tensor) -> Tensor:
+        """The distribution that the next token is chosen from."""
+        return log_probs
+
+    def record(self, values: dict[str, float]) -> None:
+        """Take the signals of the token just chosen."""
+        for scorer in self.job.scorers:
+            self.out.signals[scorer.name].append(values[scorer.name])
+
+    def _add(self, token: int) -> None:
+        out, stops = self.out, token in self.text.stop_ids
         piece = "" if stops else self.text.piece((*self._held, token))
         unfinished = piece.endswith(UNFINISHED_CHARACTER)
         self._held = (*self._held, token) if unfinished else ()
@@ -88,14 +108,18 @@ class StepRow(Row):
         out.token_ids.append(token)
         out.tokens.append("" if unfinished else piece)
         self.written += out.tokens[-1]
-        if stops or (self.text.plain and ends_turn(self.written, self.job.previous)):
+        if stops or self._ends_reply():
             out.end = "stop"
         elif len(out.token_ids) >= self.job.limit:
             out.end = "budget"
         self.done = out.end is not None
         if self.job.on_text:
             self.job.on_text(self.written)
-        return True
+
+    def _ends_reply(self) -> bool:
+        if self.job.stop and re.search(self.job.stop, self.written):
+            return True
+        return self.text.plain and ends_turn(self.written, self.job.previous)
 
     def _span(self) -> Span:
         text = self.written + UNFINISHED_CHARACTER if self._held else self.written
@@ -137,19 +161,21 @@ def write_next(rows: list[StepRow], logits: Tensor, head: Head) -> None:
     broken = log_probs[:, 0].isnan().tolist()  # one NaN or +inf logit makes a whole row NaN
     if any(broken):
         log_probs = log_probs.nan_to_num(0.0)
+    allowed = log_probs
+    if any(row.job.grammar for row in rows):
+        allowed = torch.stack([row.restrict(own) for row, own in zip(rows, log_probs, strict=True)])
     uniforms = [uniform(row.job.seed, len(row.out.token_ids)) for row in rows]
-    picks = choose(
-        log_probs, [row.job.temperature for row in rows], [row.job.top_p for row in rows], uniforms
-    )
+    picks = choose(allowed, [row.job.temperature for row in rows], [row.job.top_p for row in rows], uniforms)
     wrote = []
     for index, (row, pick) in enumerate(zip(rows, picks.tolist(), strict=True)):
         if broken[index]:
-            row.out.end, row.done = "nan", True
-        elif row.take(pick, log_probs[index]):
+            row.fail("nan")
+        elif row.take(pick, allowed[index]):
             wrote.append(index)
-    if scorers := list(dict.fromkeys(scorer for index in wrote for scorer in rows[index].job.scorers)):
+    scorers = list(dict.fromkeys(scorer for index in wrote for scorer in rows[index].job.scorers))
+    values = {}
+    if scorers:
         tokens = torch.tensor([row.ids[-1] for row in rows], device=logits.device)
         values = measure(scorers, logits, tokens, head)
-        for index in wrote:
-            for name, series in rows[index].out.signals.items():
-                series.append(values[name][index])
+    for index in wrote:
+        rows[index].record({name: column[index] for name, column in values.items()})

@@ -11,6 +11,7 @@ from demur.backends.remote.signals import measure
 from demur.backends.remote.source import Chunk, LogProbs, Request, Token, Vocabulary
 from demur.backends.remote.vocabulary import CONTROL
 from demur.core.jobs import Decode, Decoded
+from demur.core.json_fields import ends_field
 from demur.core.plain_turns import ends_turn
 from demur.core.seeds import derive_seed
 from demur.core.step_rule import UNFINISHED_CHARACTER, Span
@@ -115,6 +116,8 @@ class ChunkedStep(PendingStep):
     def _ends_before(self, token: Token) -> bool:
         if token.stops or self.job.options or (self.tokens and self.tokens[-1].unfinished):
             return False
+        if self.job.grammar:
+            return bool(self.tokens) and ends_field(self.job.grammar.written + self.written)
         return Span(self.written, len(self.tokens), self.job.thinking).ends_before(_shown(token))
 
     def _take(self, token: Token) -> None:

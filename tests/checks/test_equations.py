@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur.scorers.equations import FalseEquation, false_equations
+from demur.checks.equations import FalseEquation, false_equations
 
 
 def lines(name):

@@ -1,0 +1,8 @@
+"""The built-in checks. Each function here returns a `Check`, to be given as `checks=[...]`."""
+
+from demur.checks.arithmetic_check import arithmetic
+from demur.checks.python_check import python
+from demur.checks.quotes_check import quotes
+from demur.core.checks import CannotCheck
+
+__all__ = ["CannotCheck", "arithmetic", "python", "quotes"]

@@ -1,0 +1,79 @@
+"""What the default policy does once a typed reply has passed: it compares attempts where a field is in doubt.
+
+A value with a probability of over a half would win any large vote, so only a less likely one is put to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from demur.core.actions import ROOT, Abstain, Answer, Continue, Drop, Move, Verdict
+from demur.core.field_votes import FieldVotes, passed
+from demur.core.risk_rule import trace_risk
+from demur.core.trajectory import Field, Step, Trajectory
+
+OTHERS = {"low": 0, "medium": 4, "high": 8}
+"""The attempts that a doubtful reply is compared with. With it, they make an odd number."""
+
+
+def settle(t: Trajectory, effort: str, low_risk: float, *, stepwise: bool = True) -> Sequence[Move] | Verdict:
+    replies = passed(t)
+    first = replies[0]
+    if t.open and t.tokens_left:
+        return [_go_on(tip) for tip in t.open]
+    votes = FieldVotes(t, replies)
+    if any(field.absent and field.required for field in votes.compared(first)):
+        return Abstain(first.answer, reason="unanswerable")
+    others = sum(move.n for move in t.decisions if move.round > first.round and move.reason == _WHY)
+    count = _still_needed(votes, first, OTHERS[effort], others) if t.tokens_left else 0
+    starts = _doubted_from(t, first, votes, low_risk) if count else []
+    if starts:
+        return [Continue(starts[0] if stepwise else ROOT, n=count, reason=_WHY)]
+    best = max(replies, key=votes.agreement)
+    agreed, _ = votes.agreement(best)
+    if not agreed:
+        return Abstain(best.answer, reason="disagreement")
+    return Answer(best.id, reason="agreement" if len(replies) > 1 else "checked")
+
+
+_WHY = "a second opinion"
+
+
+def _go_on(tip: Step) -> Move:
+    return Drop(tip.id, reason=tip.fault) if tip.fault else Continue(tip.id)
+
+
+def _still_needed(votes: FieldVotes, first: Step, allowed: int, drawn: int) -> int:
+    """With no probabilities every reply is compared, so half the attempts go first, and may be enough."""
+    fields = votes.compared(first)
+    if any(field.probability is not None for field in fields):
+        return allowed - drawn
+    if not drawn:
+        return allowed // 2
+    return allowed - drawn if any(votes.share(field) < 1 for field in fields) else 0
+
+
+def _doubted_from(t: Trajectory, tip: Step, votes: FieldVotes, low_risk: float) -> list[int | None]:
+    """The step from which other attempts should grow, if there is reason for any.
+
+    A value only repeats the reasoning before it, so there they start afresh.
+    """
+    path = t.path(tip.id)
+    compared = votes.compared(tip)
+    unlikely = [
+        step for step in path if any(_is_unlikely(field, step) for field in step.fields if field in compared)
+    ]
+    reasoning = [step for step in path if not (step.in_value or step.fields)]
+    if any(step.in_value for step in path) and not any(
+        step.text.strip() for step in path if not step.in_value
+    ):
+        return [step.parent for step in unlikely[:1]]
+    risky = bool(reasoning) and any(step.working for step in reasoning) and trace_risk(reasoning) >= low_risk
+    return [ROOT] if unlikely or (risky and compared) else []
+
+
+def _is_unlikely(field: Field, step: Step) -> bool:
+    """One that was redrawn is unlikely only because the likelier failed a check."""
+    if field.probability is None:
+        return True
+    return field.probability < 0.5 and step.origin != "backtrack"
