@@ -152,6 +152,11 @@ class Step(Memoising):
     """On a first step, the tip of the failed reply that the model was shown."""
     prompt_ids: list[int] = field(default_factory=list)
     """On a first step, its prompt, if that is not the trajectory's."""
+    way: str | None = None
+    """The name of the `Way` that its branch was attempted in, if that is not the agent's own."""
+    aside: bool = False
+    """It is part of the reply to a side question about its branch. The question is the preface of the first
+    such step."""
 
     @property
     def own_text(self) -> str:
