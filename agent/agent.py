@@ -23,7 +23,8 @@ from demur.runtime.opening import open_runtime, take_model_options
 from demur.scorers.registry import find_scorers
 from demur.search.given_reasoning import as_reply
 from demur.tasks.conversation import Question, as_messages
-from demur.tasks.task import Task, load_task
+from demur.tasks.loading import load_task
+from demur.tasks.task import Task
 from demur.utils.validation import checking
 
 T = TypeVar("T")

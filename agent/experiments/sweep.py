@@ -18,7 +18,8 @@ from demur.planning.settings import FIRST_RELEASE, Settings
 from demur.planning.spec import Spec, make_spec, supplied_policy, supplied_task
 from demur.policies.registry import policy_file, policy_name
 from demur.risk.calibration import Calibration, Given, load_calibration
-from demur.tasks.task import BUILT_IN, Task, load_tasks
+from demur.tasks.loading import load_tasks
+from demur.tasks.task import BUILT_IN, Task
 from demur.utils.files import read_toml
 from demur.utils.validation import checking
 

@@ -15,7 +15,8 @@ from demur.policies.registry import load_policy, policy_file, policy_name
 from demur.risk.calibration import Calibration, Given, load_calibration
 from demur.risk.fingerprint import STEP_RULE, PolicyPrint, Setup, TaskPrint, signal_print
 from demur.scorers.registry import find_scorers, is_built_in, refuse_offline
-from demur.tasks.task import Task, load_task
+from demur.tasks.loading import load_task
+from demur.tasks.task import Task
 from demur.utils.validation import checking
 
 

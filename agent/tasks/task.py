@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from string import ascii_uppercase
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -19,7 +16,6 @@ from demur.answers.extraction import extract_number
 from demur.core.checks import Check, Checks, as_checks
 from demur.core.trajectory import Message
 from demur.errors import InputError
-from demur.tasks import variants
 from demur.tasks.output import Output, load_output
 from demur.utils.files import read_toml
 from demur.utils.validation import checking
@@ -29,7 +25,7 @@ BUILT_IN = ("general", "math", "choice")
 Extract = Callable[[str], str | None]
 
 
-class _Fields(BaseModel):
+class TaskFields(BaseModel):
     """A task's fields, checked, whether they come from Python or from a file."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -103,7 +99,7 @@ class Task:
 
     def __post_init__(self) -> None:
         with checking("Task"):
-            vars(self).update(_Fields(**vars(self)), checks=as_checks(self.checks))
+            vars(self).update(TaskFields(**vars(self)), checks=as_checks(self.checks))
         if self.typed and self.choices:
             raise InputError("A task has choices or an output, not both. Use a Literal inside the output.")
 
@@ -120,7 +116,7 @@ class Task:
         task = replace(self, checks=self.all_checks + as_checks(checks))
         if output is None:
             return task
-        if self.name in BUILT_IN and self == _read(self.name):  # its wording asks for "The answer is"
+        if self.name in BUILT_IN and self == built_in_task(self.name):  # it asks for "The answer is"
             return Task(name=self.name, output=output, checks=task.checks, reasoning=self.expects_answer)
         return replace(task, output=output)
 
@@ -136,7 +132,7 @@ class Task:
     def has_code(self) -> bool:
         """Whether it runs functions of the user's."""
         own_reading = callable(self.extract) or bool(self.equivalent)
-        return own_reading or self.is_checked or type(self).__module__ != __name__
+        return own_reading or self.is_checked or not type(self).__module__.startswith("demur.")
 
     @property
     def labels(self) -> Sequence[str]:
@@ -203,83 +199,5 @@ def _same_json(a: str, b: str) -> bool:
     return bool(data(a) == data(b))
 
 
-class _Respaced(Task):
-    def prompt(self, conversation: Sequence[Message]) -> list[Message]:
-        return super().prompt(_asking(conversation, variants.respaced))
-
-
-class _Reordered(Task):
-    """The model sees the options in another order. Its answer is given in the order of the original."""
-
-    def prompt(self, conversation: Sequence[Message]) -> list[Message]:
-        question = conversation[-1]["content"] if conversation else ""
-        return self._shown(question).prompt(_asking(conversation, variants.reordered))
-
-    def answer_in(self, reply: str, question: str) -> str | None:
-        answer = self._shown(question).answer_in(reply, variants.reordered(question))
-        by_letter = {choice.strip("().: ").upper(): choice for choice in self.choices or ()}
-        if answer is None or not by_letter.keys() <= set(ascii_uppercase):
-            return answer
-        letter = variants.original_letter(answer, question)
-        return answer if letter is None else by_letter.get(letter, letter)
-
-    def _shown(self, question: str) -> Task:
-        """The choices move only if the question's options do, so that a letter means the same in both."""
-        choices = self.choices
-        fixed = listed_options(question) and variants.reordered(question) == question
-        if choices and not fixed and variants.independent(choices):
-            choices = variants.rotated(choices)
-        return Task(**{**vars(self), "choices": choices})
-
-
-def _asking(conversation: Sequence[Message], change: Callable[[str], str]) -> list[Message]:
-    return [*conversation[:-1], *({**last, "content": change(last["content"])} for last in conversation[-1:])]
-
-
-def _varied(task: Task, variant: str | None, name: str) -> Task:
-    if variant is None:
-        return replace(task, name=name)
-    if variant == variants.ALL:
-        raise InputError(f"{name} is several tasks, so it is for `demur run`. Name one variant here.")
-    if variant != "examples":
-        return (_Reordered if variant == "options" else _Respaced)(**{**vars(task), "name": name})
-    if len(task.examples) < 2:
-        raise InputError(f"{name} changes the order of examples, so the task needs two. Add one, or drop it.")
-    return replace(task, examples=task.examples[::-1], name=name)
-
-
-def load_tasks(names: Iterable[str], locate: Callable[[str], str] = str) -> dict[str, Task]:
-    """By name, with `task@all` spelt out as the task and the variants it can have. `locate` finds a file."""
-    tasks = {}
-    for name in names:
-        base, variant = variants.split_name(name)
-        task, wanted = _read(locate(base)), [variant]
-        if variant == variants.ALL:
-            wanted = [None, *(v for v in variants.VARIANTS if v != "examples" or len(task.examples) > 1)]
-        for each in wanted:
-            full = f"{base}@{each}" if each else base
-            tasks[full] = _varied(task, each, full)
-    return tasks
-
-
-def load_task(task: Task | str | os.PathLike[str]) -> Task:
-    """A task as given, by built-in name, or from a TOML file. A name may end in `@variant`."""
-    if isinstance(task, Task):
-        return task
-    name = os.fspath(task)
-    base, variant = variants.split_name(name)
-    return _varied(_read(base), variant, name) if variant else _read(name)
-
-
-def _read(name: str) -> Task:
-    path = prompts.FOLDER / f"{name}.toml" if name in BUILT_IN else Path(name)
-    if path.suffix.lower() != ".toml" and not path.is_file():
-        remedy = f"Choose {', '.join(BUILT_IN)}, or give a .toml file."
-        if "@" in name:
-            remedy += f" After @ goes one of: {', '.join((*variants.VARIANTS, variants.ALL))}."
-        raise InputError(f"Unknown task {name!r}. {remedy}")
-    with checking(path, "A task file can set instructions, examples, choices, reasoning and extract."):
-        fields = _Fields(**{"name": name, **read_toml(path)})
-    if not (fields.instructions.strip() or fields.examples or fields.choices):
-        raise InputError(f"{path} does not say what to do. Give it instructions, examples or choices.")
-    return Task(**dict(fields))
+def built_in_task(name: str) -> Task:
+    return Task(name=name, **read_toml(prompts.FOLDER / f"{name}.toml"))

@@ -29,7 +29,7 @@ from demur.backends.local.text import Text
 from demur.backends.local.tokenizer import load_tokenizer
 from demur.backends.local.weight_cache import cache_folder
 from demur.core.defaults import DEFAULT_MODEL
-from demur.tasks.task import load_task
+from demur.tasks.loading import load_task
 
 HERE = Path(__file__).parent
 

@@ -19,7 +19,7 @@ from demur.core.backend import Backend
 from demur.core.jobs import Decode
 from demur.core.trajectory import written
 from demur.scorers.registry import find_scorers
-from demur.tasks.task import load_task
+from demur.tasks.loading import load_task
 
 PROBLEMS = Path(__file__).resolve().parents[2] / "examples" / "problems.jsonl"
 INLINE = {"tcb": ["tcb"], "entropy and committal": ["entropy", "committal"]}

@@ -35,7 +35,7 @@ from demur.reports.outcome import Outcome
 from demur.reports.outputs import check_output, write_output
 from demur.reports.ranking import order
 from demur.runtime.log import read_trajectories
-from demur.tasks.task import load_task
+from demur.tasks.loading import load_task
 from demur.tasks.variants import VARIANTS, reordered
 
 PROMPTS = sorted(Path(__file__).resolve().with_suffix("").glob("*.toml"))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tiny
 
-from demur.tasks.task import load_task
+from demur.tasks.loading import load_task
 
 pytestmark = pytest.mark.model
 

@@ -2,7 +2,8 @@ import pytest
 from scripted import solve
 
 from demur import InputError, Task
-from demur.tasks.task import BUILT_IN, load_task
+from demur.tasks.loading import load_task
+from demur.tasks.task import BUILT_IN
 
 TOML = """
 instructions = "Sort the café's tickets. {{ x }}"

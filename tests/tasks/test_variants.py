@@ -8,7 +8,7 @@ from scripted import solve
 from demur import Task
 from demur.answers.choices import listed_options
 from demur.errors import InputError
-from demur.tasks.task import load_task, load_tasks
+from demur.tasks.loading import load_task, load_tasks
 from demur.tasks.variants import reordered, respaced
 
 QUESTION = "Which is a metal?\n(A) oak\n(B) iron\n(C) clay"
