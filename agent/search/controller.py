@@ -26,6 +26,7 @@ from demur.search.checking import Checker
 from demur.search.expansion import Expander
 from demur.search.prompting import CANNOT_THINK, check_room, make_prompt
 from demur.search.scoring import score
+from demur.search.step_jobs import JobBuilder
 from demur.search.verdict import Judge, out_of_tokens
 from demur.utils.plugins import describe
 
@@ -67,13 +68,14 @@ class Controller:
     def run(self) -> Rounds:
         t = self.t
         prompt = self._read_prompt()
-        expander = Expander(t, self.plan, self.backend, prompt, self.emit)
+        builder = JobBuilder(t, self.plan, self.backend, prompt, self.emit)
+        expander = Expander(t, builder)
         choice = self._decide()
         while not isinstance(choice, Answer | Abstain):
             requests = [request for move in choice for request in self._apply(move)]
             steps = yield from expander.grow(requests)
             for step in steps:
-                self._read(step, expander)
+                self._read(step, builder)
             yield from score(t, steps, self.plan, self._wanted)
             for step in steps:
                 self._report(step)
@@ -126,9 +128,9 @@ class Controller:
         self._record(decision)
         return requests
 
-    def _read(self, step: Step, expander: Expander) -> None:
+    def _read(self, step: Step, builder: JobBuilder) -> None:
         """Nothing is taken from a thought, and no check sees one."""
-        if expander.thinking_after(step.id):
+        if builder.thinking_after(step.id):
             step.end = "empty" if step.end == "stop" else step.end
             return
         if step.end == "stop" and not self.t.typed:
