@@ -182,6 +182,8 @@ class Replay:
         entry["signals"] = {names.get(name, name): values for name, values in entry["signals"].items()}
         if outcome.refusal is None:
             del entry["refusal"]
+        if not outcome.notes:
+            del entry["notes"]
         if outcome.end == "budget" and len(outcome.token_ids) < request.limit:  # a server's context was full
             entry["limit"] = request.limit
         return entry

@@ -69,6 +69,8 @@ class Decoded:
     """Its share, by tokens, of the time of the passes that it was in."""
     refusal: str | None = None
     """A server's words or reason, if it refused to go on. `end` is then "empty", whatever was written."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how it was drawn. They are added to the result's."""
 
 
 @dataclass(frozen=True, eq=False)
