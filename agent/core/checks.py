@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -94,6 +95,9 @@ class Check:
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise InputError(f"A check is a function of the attempt, not {self.fn!r:.60}.")
+        if inspect.isfunction(self.fn) and self.fn.__annotations__.get("return") in (Check, "Check"):
+            name = self.fn.__name__
+            raise InputError(f"{name} makes a check, and is not one itself. Call it: checks.{name}(...).")
         if self.on not in ("reply", "step", "field"):
             raise InputError(f"A check is on 'reply', 'step' or 'field', not {self.on!r}.")
         own_name = getattr(self.fn, "__name__", type(self.fn).__name__)

@@ -1,0 +1,42 @@
+"""The bookings task and its grading. It needs only pydantic, so that instructor's side can share it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+
+class Booking(BaseModel):
+    people: str | None = Field(None, description="How many are coming, or who they are")
+    date: str | None = Field(None, description="The day")
+    time: str | None = Field(None, description="The time of day")
+    first_name: str | None = None
+    last_name: str | None = None
+
+
+INSTRUCTIONS = (
+    "Extract the restaurant booking from the message. Copy each value word for word from the message. If the "
+    "booking is being changed, give the new value."
+)
+EXAMPLES = [
+    ("Could we have a table for 6 people tomorrow at 7pm?", Booking(people="6 people", date="tomorrow", time="7pm")),
+    ("Please cancel the table booked under Nora Quill.", Booking(first_name="Nora", last_name="Quill")),
+    ("It is for me and my two brothers, in 3 days.", Booking(people="me and my two brothers", date="in 3 days")),
+    ("We booked for 5 at 18:15, but can we come at quarter to 8?", Booking(people="5", time="quarter to 8")),
+    ("Do you have anything free near the window?", Booking()),
+]
+
+_FILLER = frozenset(
+    ["people", "person", "persons", "guests", "adults", "of", "us", "party", "for", "at", "on", "in", "the", "a"]
+)
+
+
+def is_right(found: dict[str, Any], reference: dict[str, Any]) -> bool:
+    """All five fields have the same words, apart from case, punctuation and a few that only frame a value."""
+    return all(_words(found.get(name)) == _words(span) for name, span in reference.items())
+
+
+def _words(span: str | None) -> list[str]:
+    return [word for word in re.findall(r"\w+", (span or "").casefold()) if word not in _FILLER]
