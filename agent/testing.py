@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from demur import prompts
-from demur.backends.remote.source import Chunk, LogProbs, Request, Token
+from demur.backends.remote.source import TOP, Chunk, LogProbs, Request, Token
 from demur.backends.remote.stepper import Stepper
 from demur.core.backend import ModelInfo, Prompt
 from demur.core.scorer import Need
@@ -56,11 +56,15 @@ class Scripted(Stepper):
 
 
 def _weights(replies: Replies) -> dict[str, float]:
-    listed = [replies] if isinstance(replies, str) else list(replies) if isinstance(replies, Sequence) else []
-    weights = dict(replies) if isinstance(replies, Mapping) else {r: _FALL**i for i, r in enumerate(listed)}
-    if not weights or not all(isinstance(reply, str) and weight > 0 for reply, weight in weights.items()):
-        raise InputError("Scripted takes a reply, a list of replies, or a mapping from reply to probability.")
-    return weights
+    if isinstance(replies, str):
+        return {replies: 1.0}
+    if not (isinstance(replies, Sequence | Mapping) and replies and all(isinstance(r, str) for r in replies)):
+        raise InputError("Scripted takes a reply as text, a list of them, or a mapping to probabilities.")
+    if isinstance(replies, Sequence):
+        return {reply: _FALL**place for place, reply in reversed(list(enumerate(replies)))}
+    if min(replies.values()) <= 0:
+        raise InputError("Scripted takes probabilities above 0.")
+    return dict(replies)
 
 
 class _Model:
@@ -121,7 +125,7 @@ class _Model:
             weights = [math.exp((each - log_prob) / request.temperature) for _, each in top]
             token, log_prob = random.Random(request.seed).choices(top, weights)[0]
         return Token(
-            token, self._texts[token], LogProbs(log_prob, [*top, (None, _NEVER)]), stops=token == _END
+            token, self._texts[token], LogProbs(log_prob, [*top, (None, _NEVER)][:TOP]), stops=token == _END
         )
 
     def _endings(self, chat: list[Message], written: str) -> list[tuple[str, float]]:
@@ -144,6 +148,7 @@ def _question(chat: list[Message]) -> str:
 def _after(reply: str, written: str) -> str:
     """The rest of a reply, after text that a mend or a hint has made differ from it."""
     words = _WORD.findall(reply)
-    changes = SequenceMatcher(None, _WORD.findall(written), words, autojunk=False).get_opcodes()
-    _, first, last, start, _ = changes[-1]
-    return "".join(words[start + last - first :])
+    said = _WORD.findall(written)
+    blocks = SequenceMatcher(None, said, words, autojunk=False).get_matching_blocks()
+    shift = next((block.b - block.a for block in reversed(blocks) if block.size > 1), 0)
+    return "".join(words[len(said) + shift :])

@@ -27,6 +27,8 @@ class Rung(Enum):
     """The same, from the least sure choice before it."""
     MESSAGE = auto()
     """Start afresh, with the failed reply and the checks' messages in view."""
+    RESUME = auto()
+    """The same, but from the failing place."""
     AFRESH = auto()
     """Start afresh, and sample."""
 
@@ -105,6 +107,16 @@ def _climb(t: Trajectory, rung: Rung, stuck: list[Failure]) -> Move | None:
     last = stuck[-1]
     if rung is Rung.AFRESH or (rung is Rung.MESSAGE and not last.tip.fault):
         return Continue(ROOT, reason=last.message)
+    if rung is Rung.RESUME:
+        path = t.path(last.tip.id)
+        kept = ""
+        if last.step:
+            kept = "".join(s.preface + s.text for s in path[: path.index(last.step)])
+            kept += last.step.preface + "".join(last.step.tokens[: last.tokens.start])
+        first = not any(step.retries is not None for step in t.steps)
+        return Continue(
+            ROOT, temperature=0 if first else None, reason=last.message, retry=last.tip.id, preface=kept
+        )
     if rung is Rung.MESSAGE:
         first = not any(step.retries is not None for step in t.steps)
         return Continue(ROOT, temperature=0 if first else None, reason=last.message, retry=last.tip.id)

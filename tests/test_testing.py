@@ -6,7 +6,10 @@ from demur.testing import Scripted
 
 def test_replies_can_depend_on_the_question():
     with Agent(backend=Scripted(lambda question: f"You said {question}!")) as agent:
-        assert [result.text for result in agent.solve_many(["yes", "no"])] == ["You said yes!", "You said no!"]
+        assert [result.text for result in agent.solve_many(["yes", "no"])] == [
+            "You said yes!",
+            "You said no!",
+        ]
 
 
 def test_samples_follow_the_probabilities():

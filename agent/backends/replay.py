@@ -287,6 +287,7 @@ def _key(job: Job, scorer: str) -> str:
     sampling = (job.seed, job.temperature, job.top_p) if job.temperature else None
     previous = asdict(job.previous) if job.previous else None
     added = [job.grammar and asdict(job.grammar), job.stop] if job.grammar or job.stop else []
+    added += [asdict(job.begun)] if job.begun else []
     return _digest("step", job.prefix, sampling, job.thinking, previous, job.banned, job.options, *added)
 
 

@@ -20,6 +20,8 @@ from demur.errors import InputError
 _LANGUAGES = ("python", "py", "python3")
 _DEFINES = re.compile(r"^\s*(?:async def|def|class) \w+", re.MULTILINE)
 _OPENS_AS_CODE = re.compile(r"(?:def \w+\(|class \w+[:(]|import \w+\n|from [\w.]+ import )")
+_FUNCTION = re.compile(r"^def \w+", re.MULTILINE)
+_UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
 _FILE = "<reply>"
 
 warnings.filterwarnings("ignore", module=_FILE)  # the parser's remarks on a model's code are not the user's
@@ -96,7 +98,14 @@ class _Python:
         if failed is None:
             return None
         what = f"`{failed.test}` failed" if failed.test else "The code failed"
-        return Reject(f"{what}: {failed.error}", at=code.from_line(failed.line) if failed.line else None)
+        message = f"{what}: {failed.error}"
+        if failed.line:
+            return Reject(message, at=code.from_line(failed.line))
+        wanted = _UNDEFINED.fullmatch(failed.error)
+        functions = list(_FUNCTION.finditer(code.written))
+        if wanted and len(functions) == 1:  # the one function has another name than the tests call
+            return Reject(message, at=code.written[functions[0].start() :].strip(), fix=f"def {wanted[1]}")
+        return Reject(message)
 
 
 def _chosen(blocks: list[Code]) -> Code | None:
@@ -110,8 +119,10 @@ def _parse(code: Code) -> ast.Module | None:
     if code.whole:
         compile(code.source, _FILE, "exec", dont_inherit=True)  # some errors show only past the parser
         return ast.parse(code.source, _FILE)
-    codeop.compile_command(code.source, _FILE, "exec")
     source = code.source.rstrip()
+    if source.endswith("\\"):
+        return None
+    codeop.compile_command(code.source, _FILE, "exec")
     try:
         return ast.parse(f"{source} pass" if source.endswith(":") else source, _FILE)
     except SyntaxError:

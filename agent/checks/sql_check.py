@@ -67,15 +67,20 @@ class _Sql:
             return Reject("The reply has no SQL.") if attempt.finished else None
         if attempt.finished:
             return self._judge(code)
-        return self._look_ahead(code) if queries and (code.fenced or _OPENS_AS_QUERY.match(code.written)) else None
+        return (
+            self._look_ahead(code)
+            if queries and (code.fenced or _OPENS_AS_QUERY.match(code.written))
+            else None
+        )
 
     def _look_ahead(self, code: Code) -> Reject | None:
         """A table is known as soon as it is named. A column may yet come with a later table."""
         error = self._error(f"EXPLAIN {code.written}")
         unknown = _UNKNOWN.fullmatch(str(error))
-        if error and unknown and (code.whole or unknown["kind"] == "table"):
-            return self._rejection(error, code)
-        return None
+        if not (error and unknown):
+            return None
+        settled = unknown["kind"] == "table" and f"{unknown['name']}.*" not in code.written
+        return self._rejection(error, code) if code.whole or settled else None
 
     def _judge(self, code: Code) -> Reject | None:
         error = self._error(code.written)

@@ -54,6 +54,14 @@ class Decode:
     """Given only to a backend whose info says that it `constrains`."""
     stop: str | None = None
     """A regular expression. What follows a match is thrown away, so the backend may stop there."""
+    begun: Span | None = None
+    """What a fork has kept of the step, with which the prefix ends."""
+
+    def ends_before(self, text: str, tokens: int, following: str) -> bool:
+        """Whether the step ends before the next token, given what has been drawn for it."""
+        begun = self.begun or Span(thinking=self.thinking)
+        whole = Span(begun.text + text, begun.tokens + tokens, begun.thinking)
+        return tokens > 0 and whole.ends_before(following)
 
 
 @dataclass

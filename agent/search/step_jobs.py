@@ -118,6 +118,7 @@ class JobBuilder:
             on_text=partial(_report_draft, self.emit, step, grammar) if self.emit else None,
             grammar=grammar,
             stop=None if grammar or thinking else self.values.opening,
+            begun=Span(step.text, step.reused, thinking) if step.reused else None,
         )
         return job, room
 

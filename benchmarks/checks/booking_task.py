@@ -21,15 +21,36 @@ INSTRUCTIONS = (
     "booking is being changed, give the new value."
 )
 EXAMPLES = [
-    ("Could we have a table for 6 people tomorrow at 7pm?", Booking(people="6 people", date="tomorrow", time="7pm")),
+    (
+        "Could we have a table for 6 people tomorrow at 7pm?",
+        Booking(people="6 people", date="tomorrow", time="7pm"),
+    ),
     ("Please cancel the table booked under Nora Quill.", Booking(first_name="Nora", last_name="Quill")),
-    ("It is for me and my two brothers, in 3 days.", Booking(people="me and my two brothers", date="in 3 days")),
+    (
+        "It is for me and my two brothers, in 3 days.",
+        Booking(people="me and my two brothers", date="in 3 days"),
+    ),
     ("We booked for 5 at 18:15, but can we come at quarter to 8?", Booking(people="5", time="quarter to 8")),
     ("Do you have anything free near the window?", Booking()),
 ]
 
 _FILLER = frozenset(
-    ["people", "person", "persons", "guests", "adults", "of", "us", "party", "for", "at", "on", "in", "the", "a"]
+    [
+        "people",
+        "person",
+        "persons",
+        "guests",
+        "adults",
+        "of",
+        "us",
+        "party",
+        "for",
+        "at",
+        "on",
+        "in",
+        "the",
+        "a",
+    ]
 )
 
 

@@ -1,6 +1,6 @@
 """Bookings: five fields, each a span of the message or null, with `checks.quotes`.
 
-    python benchmarks/checks/bookings.py DATA/bookings/report.jsonl runs/bookings greedy self-correct
+python benchmarks/checks/bookings.py DATA/bookings/report.jsonl runs/bookings greedy self-correct
 """
 
 from __future__ import annotations

@@ -43,7 +43,9 @@ def test_every_sample_is_valid_and_has_a_step_for_each_field(kind):
         path = t.path(tip.id)
         order = Order.model_validate_json("".join(step.text for step in path))
         parts = [f"parts.{i}.{name}" for i in range(len(order.parts)) for name in ("size", "colour")]
-        assert [[field.path for field in step.fields] for step in path] == [[p] for p in ["name", *parts, "urgent"]]
+        assert [[field.path for field in step.fields] for step in path] == [
+            [p] for p in ["name", *parts, "urgent"]
+        ]
 
 
 def test_forced_tokens_take_no_pass_of_their_own_and_signals_read_the_raw_logits(monkeypatch):
@@ -140,6 +142,8 @@ def test_a_real_model_extracts_a_quotation():
     class Person(BaseModel):
         city: str
 
-    task = Task("Extract the city.", [("Bo lives in Oslo.", {"city": "Oslo"})], output=Person, checks=checks.quotes())
+    task = Task(
+        "Extract the city.", [("Bo lives in Oslo.", {"city": "Oslo"})], output=Person, checks=checks.quotes()
+    )
     with Agent(tiny.REAL_MODEL, task=task, effort="low") as solver:
         assert solver.solve("Ana lives in Lisbon.").value == Person(city="Lisbon")

@@ -23,7 +23,9 @@ def test_a_typed_reply_is_its_json():
 
 
 def test_a_rejection_has_the_end_of_what_was_printed_and_no_shell_reads_the_arguments():
-    (message,) = solve("import sys; print('x' * 10**6, flush=True); sys.exit(sys.argv[1])", "a", "$HOME").failed_checks
+    (message,) = solve(
+        "import sys; print('x' * 10**6, flush=True); sys.exit(sys.argv[1])", "a", "$HOME"
+    ).failed_checks
     assert message.endswith("x\n$HOME") and len(message) <= 2000
 
 

@@ -32,13 +32,17 @@ def test_right_code_passes(reply):
 @pytest.mark.parametrize(
     ("code", "message", "line"),
     [
-        ("def f(x):\n  if x:\n    return 1\n  return 2", f"`{TEST}` failed: AssertionError: assert 1 == 6", "return 1"),
+        (
+            "def f(x):\n  if x:\n    return 1\n  return 2",
+            f"`{TEST}` failed: AssertionError: assert 1 == 6",
+            "return 1",
+        ),
         ("def f(x):\n  y = x / 0\n  return y", "ZeroDivisionError", "y = x / 0"),
         ("def f(x):\n  return x.size", "no attribute 'size'", "return x.size"),
         ("def f(x):\n  return x +\n", "SyntaxError", "return x +"),
         ("def f(x):\n  return 6\nreturn 1", "SyntaxError", "return 1"),
         ("def f(x):\n  return 6 if x else twice(x)", "'twice' is not defined", "return 6 if x else twice(x)"),
-        ("def g(x):\n  return 6", "'f' is not defined", None),
+        ("def g(x):\n  return 6", "'f' is not defined", "def g(x):"),
         ("def f(x):\n  while True: pass", "ran for more than 0.2 s", None),
         ("def f(x):\n  return [0] * 10**10", "more than 256 MB", "return [0] * 10**10"),
         ("raise SystemExit", "SystemExit", "raise SystemExit"),

@@ -17,7 +17,14 @@ def test_a_quotation_or_a_value_that_is_no_text_passes(value):
 
 @pytest.mark.parametrize(
     ("value", "fix"),
-    [("1", None), ("An", None), ("19:00", None), (".*", None), ("ana o'neil", "Ana O’Neil"), ("under Ana", "under  Ana")],
+    [
+        ("1", None),
+        ("An", None),
+        ("19:00", None),
+        (".*", None),
+        ("ana o'neil", "Ana O’Neil"),
+        ("under Ana", "under  Ana"),
+    ],
 )
 def test_other_text_is_rejected_and_mended_if_it_is_near(value, fix):
     rejection = checks.quotes(SOURCE)(Attempt("Another question", field="a", field_value=value))

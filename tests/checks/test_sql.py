@@ -41,7 +41,11 @@ def test_a_sound_query_passes(shop, query):
         ("SELECT id FROM orders, buyers", "ambiguous", "id FROM orders, buyers"),
         ("SELECT TOP 1 id FROM orders", "syntax error", "1 id FROM orders"),
         ("SELECT abs(total) FROM orders", "integer overflow", None),
-        ("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n", "more than 0.2 s", None),
+        (
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n",
+            "more than 0.2 s",
+            None,
+        ),
         ("-- nothing", "no query", None),
     ],
 )

@@ -32,7 +32,13 @@ def test_the_leaves_are_those_of_the_parsed_value_and_a_prefix_never_has_another
 
 @pytest.mark.parametrize(
     ("text", "ends"),
-    [('{"a": 1,', True), ('{"a": "x,', False), ('{"a": "x\\",', False), ('[{"a": "\\\\"}, ', True), ("[1", False)],
+    [
+        ('{"a": 1,', True),
+        ('{"a": "x,', False),
+        ('{"a": "x\\",', False),
+        ('[{"a": "\\\\"}, ', True),
+        ("[1", False),
+    ],
 )
 def test_only_a_comma_outside_a_string_ends_a_field(text, ends):
     assert ends_field(text) is ends

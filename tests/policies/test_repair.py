@@ -5,7 +5,9 @@ from demur.testing import Scripted
 
 
 def letter(greeting="Dear", day="Monday", ending="wishes"):
-    return f"{greeting} Sam, here is the news.\nThe shop is shut on {day} this week.\nWith all good {ending}, Jo"
+    return (
+        f"{greeting} Sam, here is the news.\nThe shop is shut on {day} this week.\nWith all good {ending}, Jo"
+    )
 
 
 def solve(replies, check, **settings):
@@ -26,7 +28,9 @@ def moves(result):
 
 
 def friday(attempt):
-    return "Friday" in attempt.text or Reject("wrong day", at="The shop is shut on " + attempt.text.split()[11])
+    return "Friday" in attempt.text or Reject(
+        "wrong day", at="The shop is shut on " + attempt.text.split()[11]
+    )
 
 
 def test_a_fix_is_written_in_place():
@@ -38,7 +42,9 @@ def test_the_failing_choice_is_ruled_out_and_what_came_before_is_not_generated_a
     result = solve([letter(), letter(day="Sunday"), letter(day="Friday")], friday)
     assert (result.text, moves(result)) == (letter(day="Friday"), ["fork 2", "fork 2"])
     t = result.trajectory
-    assert ["".join(step.tokens[: step.reused]) for step in t.steps if step.reused] == ["The shop is shut on"] * 2
+    assert ["".join(step.tokens[: step.reused]) for step in t.steps if step.reused] == [
+        "The shop is shut on"
+    ] * 2
     assert result.usage.generated_tokens == sum(len(step.token_ids) - step.reused for step in t.steps)
     assert result.usage.kept_tokens == sum(len(step.token_ids) for step in t.path(t.tip))
 
@@ -64,7 +70,10 @@ def test_low_effort_never_starts_again():
 
 def test_each_failing_step_that_is_got_past_earns_a_new_ladder():
     def lines(bad):
-        return "".join(f"This is line {n}, which is {'bad' if n >= bad else 'good'}.\n" for n in range(12)) + "End"
+        return (
+            "".join(f"This is line {n}, which is {'bad' if n >= bad else 'good'}.\n" for n in range(12))
+            + "End"
+        )
 
     result = solve([lines(bad) for bad in range(13)], Check(lambda a: "bad" not in a.step.text, "step"))
     assert result.text == lines(12)
@@ -98,6 +107,8 @@ def test_a_retry_shows_the_reply_and_the_message_as_turns():
 
 
 def test_a_short_answer_that_passes_is_not_outvoted_by_those_that_failed():
-    replies = {f"We add them, way {n}.\nThe answer is {7 if n == 2 else 10 + n}.": 1 - n / 10 for n in range(5)}
+    replies = {
+        f"We add them, way {n}.\nThe answer is {7 if n == 2 else 10 + n}.": 1 - n / 10 for n in range(5)
+    }
     with Agent(backend=Scripted(replies), task="math") as agent:
         assert agent.solve("Add 3 and 4.", checks=lambda attempt: attempt.answer == "7").answer == "7"

@@ -72,7 +72,10 @@ def test_a_bug_in_a_check_is_raised_with_its_name(check, cause):
 
 @pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in ("record",)])
 def test_no_policy_answers_with_a_reply_that_failed(policy):
-    replies = {"Three and four make eight.\nThe answer is 8.": 0.7, "Three and four make seven.\nThe answer is 7.": 0.3}
+    replies = {
+        "Three and four make eight.\nThe answer is 8.": 0.7,
+        "Three and four make seven.\nThe answer is 7.": 0.3,
+    }
     with Agent(backend=Scripted(replies), policy=policy, task="math") as agent:
         result = agent.solve("Add 3 and 4.", checks=[lambda attempt: attempt.answer == "7"])
         assert (result.answer, result.reason == "check") in [("7", False), (None, True)]
@@ -105,7 +108,10 @@ def test_a_step_check_stops_a_reply_before_its_end():
 
 def test_no_check_sees_a_thought():
     seen = []
-    solve(f"<think>\nI might just say Monday.\n\nOr I might not do so.\n</think>\n\n{RIGHT}", Check(seen.append, "step"))
+    solve(
+        f"<think>\nI might just say Monday.\n\nOr I might not do so.\n</think>\n\n{RIGHT}",
+        Check(seen.append, "step"),
+    )
     assert seen[-1].text == RIGHT
     assert not any("Monday" in attempt.text for attempt in seen)
 

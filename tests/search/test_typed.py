@@ -82,7 +82,9 @@ def test_with_no_grammar_a_reply_that_is_not_json_is_tried_again(kind):
 @pytest.mark.parametrize("kind", ["fields", "free"])
 @pytest.mark.parametrize("fix", [12.5, "12.5"])
 def test_a_fix_for_a_field(kind, fix):
-    result = solve(invoice(6), kind=kind, checks=lambda a: a.value.total == 12.5 or Reject("no", "total", fix))
+    result = solve(
+        invoice(6), kind=kind, checks=lambda a: a.value.total == 12.5 or Reject("no", "total", fix)
+    )
     assert (result.value.total, result.doubtful) == (12.5, [])
 
 

@@ -63,7 +63,11 @@ def test_a_value_and_its_json(output, text, value, canonical):
     [
         (Invoice, '{"lines": [{"item": "a", "price": 1}, {"item": "b", "price": -1}]}', "lines.1.price"),
         (Invoice.model_json_schema(), '{"lines": [{"item": "b", "price": -1}]}', "lines.0.price"),
-        (list[Annotated[Cat | Dog, Field(discriminator="kind")]], '[{"kind": "cat", "lives": "x"}]', "0.lives"),
+        (
+            list[Annotated[Cat | Dog, Field(discriminator="kind")]],
+            '[{"kind": "cat", "lives": "x"}]',
+            "0.lives",
+        ),
         ({"type": "string", "format": "date"}, '"2023-02-29"', None),
         (float, "1e999", None),
         ({}, "NaN", None),

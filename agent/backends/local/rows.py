@@ -16,7 +16,7 @@ from demur.core.jobs import Decode, Decoded, Probe, Study
 from demur.core.plain_turns import ends_turn
 from demur.core.scorer import Head, measure
 from demur.core.seeds import uniform
-from demur.core.step_rule import UNFINISHED_CHARACTER, Span
+from demur.core.step_rule import UNFINISHED_CHARACTER
 from demur.core.trajectory import Ending
 
 _REDRAWS = 32
@@ -80,7 +80,7 @@ class StepRow(Row):
         """Add the chosen token, or another if it may not come here. False if the step ends before it."""
         token = self._permitted(token, log_probs)
         stops = token in self.text.stop_ids
-        if not stops and not self.job.options and self._span().ends_before(self.text.piece((token,))):
+        if not stops and not self.job.options and self._ends_before(token):
             self.done = True
             return False
         self._add(token)
@@ -121,9 +121,9 @@ class StepRow(Row):
             return True
         return self.text.plain and ends_turn(self.written, self.job.previous)
 
-    def _span(self) -> Span:
+    def _ends_before(self, token: int) -> bool:
         text = self.written + UNFINISHED_CHARACTER if self._held else self.written
-        return Span(text, len(self.out.token_ids), self.job.thinking)
+        return self.job.ends_before(text, len(self.out.token_ids), self.text.piece((token,)))
 
     def _permitted(self, token: int, log_probs: Tensor) -> int:
         """The token, or if it may not come here, a draw from the same distribution among those that may."""

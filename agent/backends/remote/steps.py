@@ -14,7 +14,7 @@ from demur.core.jobs import Decode, Decoded
 from demur.core.json_fields import ends_field
 from demur.core.plain_turns import ends_turn
 from demur.core.seeds import derive_seed
-from demur.core.step_rule import UNFINISHED_CHARACTER, Span
+from demur.core.step_rule import UNFINISHED_CHARACTER
 from demur.core.trajectory import Ending
 
 _TRIAL = 4  # tokens, enough for any character
@@ -118,7 +118,7 @@ class ChunkedStep(PendingStep):
             return False
         if self.job.grammar:
             return bool(self.tokens) and ends_field(self.job.grammar.written + self.written)
-        return Span(self.written, len(self.tokens), self.job.thinking).ends_before(_shown(token))
+        return self.job.ends_before(self.written, len(self.tokens), _shown(token))
 
     def _take(self, token: Token) -> None:
         if token.log_probs and math.isnan(token.log_probs.chosen):
