@@ -1,6 +1,6 @@
 """What is needed to write a policy: the actions, and the shape of a policy."""
 
-from demur.core.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect
+from demur.core.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Reflect, Way
 from demur.core.policy import Policy
 from demur.core.trajectory import Trajectory
 
@@ -15,4 +15,5 @@ __all__ = [
     "Policy",
     "Reflect",
     "Trajectory",
+    "Way",
 ]

@@ -2,11 +2,44 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import KW_ONLY, dataclass
-from typing import Final
+from typing import TYPE_CHECKING, Final
+
+from demur.errors import InputError
+
+if TYPE_CHECKING:
+    from demur.tasks.task import Task
 
 ROOT: Final = None
 """The tip of an empty trace, and the parent of every first step."""
+
+
+@dataclass(frozen=True)
+class Way:
+    """Another way to attempt the problem: under another prompt, or with thinking.
+
+    Its branches vote with all the others, and are held to the same output, choices and checks.
+
+    Args:
+        name: What its steps are marked with, as `step.way`.
+        task: Gives the prompt, and reads the answer: a `Task`, a TOML file or a built-in name. Default: the
+            agent's.
+        thinking: Whether the model thinks first. Default: as the agent does.
+
+    Example:
+        >>> Continue(ROOT, way=Way("algebra", Task("Name the unknown, and solve for it.", extract="number")))
+    """
+
+    name: str
+    task: Task | str | os.PathLike[str] | None = None
+    thinking: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name.strip()):
+            raise InputError("A way's first argument is its name, as in Way('slow', thinking=True).")
+        if not isinstance(self.thinking, bool | None):
+            raise InputError(f"The way {self.name!r}: thinking is True, False or None.")
 
 
 @dataclass(frozen=True)
@@ -16,12 +49,17 @@ class Continue:
     Args:
         tip: The id of the step to go on from, or `ROOT`.
         n: How many independent steps to draw.
-        temperature: 0 is greedy. Default: the agent's.
+        temperature: 0 is greedy. Default: the agent's, and for an aside 0.
         reason: Why, for the log and the screen.
         preface: Text written into the reply just before each step.
         hint: Only the model sees the preface: it is left out of the result's text.
         retry: With `ROOT`, the tip of a failed reply. The model is shown it and what was wrong with it, as
             earlier turns.
+        way: With `ROOT`, the `Way` of the new attempt, which its later steps keep. With `aside`, the way
+            whose task the question is asked under.
+        conclude: If the branch is in a thought, close it and go on to the answer.
+        aside: A side question about the branch, finished or not. The branch stays as it is, and the whole
+            reply is in `t.asides(tip)` in the next round.
 
     Example:
         >>> [Continue(tip.id) for tip in t.open] or [Continue(ROOT, n=4)]
@@ -35,6 +73,9 @@ class Continue:
     preface: str = ""
     hint: bool = False
     retry: int | None = None
+    way: Way | None = None
+    conclude: bool = False
+    aside: str | None = None
 
 
 @dataclass(frozen=True)

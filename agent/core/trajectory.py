@@ -121,7 +121,7 @@ class Step(Memoising):
     """Text put before the step that the model did not write. `preface_kind`, `rewritten` and `forced` say
     what it is."""
     forced: bool = False
-    """The thinking budget ran out, and the preface closed the thought."""
+    """The preface closed the thought, because its budget ran out or the policy concluded it."""
     preface_ids: list[int] = field(default_factory=list)
     token_ids: list[int] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
@@ -151,12 +151,15 @@ class Step(Memoising):
     retries: int | None = None
     """On a first step, the tip of the failed reply that the model was shown."""
     prompt_ids: list[int] = field(default_factory=list)
-    """On a first step, its prompt, if that is not the trajectory's."""
+    """On a first step or an aside, its prompt, if that is not the trajectory's."""
     way: str | None = None
     """The name of the `Way` that its branch was attempted in, if that is not the agent's own."""
     aside: bool = False
-    """It is part of the reply to a side question about its branch. The question is the preface of the first
-    such step."""
+    """It is the reply to a side question about its parent's branch, and its preface is the question."""
+    yes: Number | None = None
+    """On an aside, the probability that the reply opens with "yes", given that it opens with that or "no"."""
+    thinking: bool = False
+    """A thought is still open after it."""
 
     @property
     def own_text(self) -> str:
@@ -294,13 +297,15 @@ class Trajectory(Memoising):
 
     @property
     def tips(self) -> list[Step]:
-        """The last step of every branch, whatever became of it, in order."""
+        """The last step of every branch, whatever became of it, in order. An aside is no branch."""
         tips: dict[int, Step] = self.memo.setdefault("tips", {})
         seen, last = self.memo.get("seen", (0, None))
         if seen and (seen > len(self.steps) or self.steps[seen - 1] is not last):  # the steps were replaced
             self.memo.clear()
             return self.tips
         for step in self.steps[seen:]:
+            if step.aside:
+                continue
             if step.parent in tips and not (tips[step.parent].end or tips[step.parent].dropped):
                 del tips[step.parent]
             tips[step.id] = step
@@ -335,6 +340,15 @@ class Trajectory(Memoising):
                 recent.clear()
             recent[path[-1].id] = path.copy()
         return path
+
+    def asides(self, tip: int | None) -> list[Step]:
+        """The replies to the side questions that were asked at `tip`, in order."""
+        return [step for step in self.steps if step.aside and step.parent == tip]
+
+    def note(self, text: str) -> None:
+        """Tell the user something, once."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def rng(self) -> random.Random:
         """A generator fixed by the seed, the problem and the round, so a policy stays a pure function."""

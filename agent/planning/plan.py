@@ -24,6 +24,10 @@ from demur.utils.validation import checking
 UNFITTED = (
     "No step risk is fitted for this model and task, so an unfitted rule steers. See `demur calibrate`."
 )
+NO_THINKING_SWITCH = (
+    "OpenAI's chat route has no common switch for thinking. Leave that setting out, and send the "
+    "server's own field, as in --backend-option request.reasoning_effort=low."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +147,4 @@ def _check_whole_replies(plan: Plan, info: ModelInfo) -> None:
             "best-of-n or always-reflect."
         )
     if plan.settings.thinking is not None:
-        raise InputError(
-            "OpenAI's chat route has no common switch for thinking. Leave that setting out, and send the "
-            "server's own field, as in --backend-option request.reasoning_effort=low."
-        )
+        raise InputError(NO_THINKING_SWITCH)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from demur.core.actions import Abstain, Answer, Move, Verdict
+from demur.core.actions import Abstain, Answer, Continue, Move, Verdict
 from demur.core.backend import Encoder, Prompt
 from demur.core.events import Progress
 from demur.core.jobs import Rounds
@@ -21,13 +21,15 @@ from demur.core.trajectory import Decision, Message, Step, Trajectory, reply_of
 from demur.errors import PolicyError
 from demur.planning.plan import Plan
 from demur.search import moves
+from demur.search.asides import Asker
 from demur.search.calling import Caller
 from demur.search.checking import Checker
 from demur.search.expansion import Expander
-from demur.search.prompting import CANNOT_THINK, check_room, make_prompt
+from demur.search.prompting import check_room
 from demur.search.scoring import score
-from demur.search.step_jobs import JobBuilder
 from demur.search.verdict import Judge, out_of_tokens
+from demur.search.ways import Ways
+from demur.tasks.task import Task
 from demur.utils.plugins import describe
 
 UNREADABLE = "The task could not read a reply, which counts as no answer"
@@ -67,35 +69,33 @@ class Controller:
 
     def run(self) -> Rounds:
         t = self.t
-        prompt = self._read_prompt()
-        builder = JobBuilder(t, self.plan, self.backend, prompt, self.emit)
-        expander = Expander(t, builder)
+        ways = Ways(t, self.plan, self.backend, self.emit)
+        self._take_prompt(ways.builder(None).prompt)
+        expander = Expander(t, ways)
+        asker = Asker(t, ways, expander)
         choice = self._decide()
         while not isinstance(choice, Answer | Abstain):
-            requests = [request for move in choice for request in self._apply(move)]
-            steps = yield from expander.grow(requests)
+            requests = [request for move in choice for request in self._apply(move, ways)]
+            steps = yield from expander.grow([r for r in requests if isinstance(r, moves.StepRequest)])
             for step in steps:
-                self._read(step, builder)
-            yield from score(t, steps, self.plan, self._wanted)
+                self._read(step, ways.builder(step.way).task)
+            yield from score(t, steps, lambda step: ways.builder(step.way).plan, self._wanted)
+            steps += yield from asker.ask([r for r in requests if isinstance(r, moves.AsideRequest)])
             for step in steps:
                 self._report(step)
             self._close_if_spent()
             t.round += 1
             choice = self._decide()
-        self._record(Judge(t, self.plan, prompt.thinking).conclude(choice))
+        self._record(Judge(t, self.plan).conclude(choice))
 
     def value(self) -> Any:
         """The typed answer, once one has been given."""
         return self.checker.values.get(self.t.tip or 0) if self.t.status == "answered" else None
 
-    def _read_prompt(self) -> Prompt:
-        prompt = make_prompt(self.plan, self.backend, self.t.messages)
-        if self.plan.settings.thinking and not (prompt.thought_format or prompt.thinking):
-            self.t.notes.append(CANNOT_THINK)
+    def _take_prompt(self, prompt: Prompt) -> None:
         check_room(len(prompt.ids), self.backend.info)
         self.t.prompt_ids = list(prompt.ids)
         self.t.usage.prompt_tokens = len(prompt.ids)
-        return prompt
 
     def _decide(self) -> Sequence[Move] | Verdict:
         with self._in_policy():
@@ -123,30 +123,30 @@ class Controller:
             name = self.plan.policy_name
             raise PolicyError(f"The policy {name} raised {describe(error)}. Correct the policy.") from error
 
-    def _apply(self, move: Move) -> list[moves.StepRequest]:
+    def _apply(self, move: Move, ways: Ways) -> Sequence[moves.Request]:
         decision, requests = moves.apply(self.t, move)
+        if isinstance(move, Continue) and move.way:
+            ways.add(move.way)
         self._record(decision)
         return requests
 
-    def _read(self, step: Step, builder: JobBuilder) -> None:
+    def _read(self, step: Step, task: Task) -> None:
         """Nothing is taken from a thought, and no check sees one."""
-        if builder.thinking_after(step.id):
+        if step.thinking:
             step.end = "empty" if step.end == "stop" else step.end
             return
         if step.end == "stop" and not self.t.typed:
-            self._read_answer(step)
+            self._read_answer(step, task)
         if self.t.checked:
             self.checker.review(step)
 
-    def _read_answer(self, step: Step) -> None:
+    def _read_answer(self, step: Step, task: Task) -> None:
         t = self.t
         try:
-            answer = self.plan.task.answer_in(reply_of(t.path(step.id)), t.question)
+            answer = task.answer_in(reply_of(t.path(step.id)), t.question)
             step.answer = None if answer is None else self._spelling(answer)
         except Exception as error:
-            note = f"{UNREADABLE}: {describe(error)}."
-            if note not in t.notes:
-                t.notes.append(note)
+            t.note(f"{UNREADABLE}: {describe(error)}.")
 
     def _spelling(self, answer: str) -> str:
         """That of the first answer whose every wording so far is equivalent to this one.

@@ -12,10 +12,12 @@ from demur.core.jobs import Decode, Decoded, Job
 from demur.core.plain_turns import without_next_question
 from demur.core.seeds import derive_seed
 from demur.core.step_rule import LONGEST
-from demur.core.trajectory import Step, Trajectory
+from demur.core.trajectory import Step, Trajectory, prompt_of
 from demur.search.alternatives import reuse, tried, unwanted_opening
 from demur.search.moves import StepRequest
+from demur.search.prompt_ledger import charge_prompt
 from demur.search.step_jobs import JobBuilder
+from demur.search.ways import Ways
 
 ATTEMPTS = 6
 """Draws at an alternative before concluding that there is none."""
@@ -40,10 +42,10 @@ class _Draw:
 class Expander:
     """Draws the steps of one trajectory."""
 
-    def __init__(self, t: Trajectory, builder: JobBuilder) -> None:
+    def __init__(self, t: Trajectory, ways: Ways) -> None:
         self.t = t
-        self.builder = builder
-        self.draws: Counter[tuple[int | None, float]] = Counter()
+        self.ways = ways
+        self.draws: Counter[tuple[object, ...]] = Counter()
         self.branches = 0
 
     def grow(self, requests: list[StepRequest]) -> Generator[list[Job], list[Any], list[Step]]:
@@ -54,10 +56,34 @@ class Expander:
         while waiting and t.tokens_left:
             wave = self._next_wave(waiting)
             for draw, decoded in zip(wave, (yield [draw.job for draw in wave]), strict=True):
-                t.usage.discarded_tokens += len(decoded.token_ids)  # until the verdict says what is kept
-                t.usage.reprefilled_tokens += decoded.reprefilled
+                self._charge(draw, decoded)
                 waiting += self._receive(draw, decoded)
         return t.steps[first:]
+
+    def new_branch(self) -> int:
+        self.branches += 1
+        return self.branches - 1
+
+    def lineage(self, step: Step) -> int:
+        """The k-th step drawn from a point of the tree has the same seeds under every policy.
+
+        Each way and each side question is counted apart, so it changes the seeds of no other.
+        """
+        start = self.t.seed if step.parent is ROOT else self.t.steps[step.parent].seed
+        if step.aside:
+            start = derive_seed(start, "aside", step.way, step.preface)
+        elif step.parent is ROOT and step.way is not None:
+            start = derive_seed(start, "way", step.way)
+        kind = (step.parent, start, step.temperature)
+        self.draws[kind] += 1
+        return derive_seed(start, step.temperature, self.draws[kind])
+
+    def _charge(self, draw: _Draw, decoded: Decoded) -> None:
+        t = self.t
+        t.usage.discarded_tokens += len(decoded.token_ids)  # until the verdict says what is kept
+        t.usage.reprefilled_tokens += decoded.reprefilled
+        if draw.step.parent is ROOT and draw.job.limit:
+            charge_prompt(t, prompt_of(t, draw.step))
 
     def _receive(self, draw: _Draw, decoded: Decoded) -> list[_Draw]:
         """Add the step to the tree, or else return the draw to be made in its place."""
@@ -81,7 +107,7 @@ class Expander:
         return [draw] if draw.attempts < ATTEMPTS else []
 
     def _prepare(self, request: StepRequest, tips: set[int]) -> _Draw:
-        t, builder = self.t, self.builder
+        t, builder = self.t, self.ways.builder(request.way)
         settings = builder.settings
         temperature = float(settings.temperature if request.temperature is None else request.temperature)
         step = Step(
@@ -91,13 +117,13 @@ class Expander:
             origin=request.origin,
             replaces=request.replaces,
             temperature=temperature,
+            way=request.way,
         )
         if request.parent in tips and request.origin == "continue":
             tips.remove(request.parent)
             step.branch = t.steps[request.parent].branch
         else:
-            step.branch = self.branches
-            self.branches += 1
+            step.branch = self.new_branch()
         builder.write_prompt(step, request)
         if request.fork is None:
             builder.write_preface(step, request)
@@ -107,7 +133,7 @@ class Expander:
             builder.open_value(step)
         banned = () if request.fork is None else tried(step, request.rejected)
         job, room = builder.job(step, banned)
-        return _Draw(step, builder, job, room, [] if banned else request.rejected, self._lineage(step))
+        return _Draw(step, builder, job, room, [] if banned else request.rejected, self.lineage(step))
 
     def _next_wave(self, waiting: deque[_Draw]) -> list[_Draw]:
         """Take draws while each can have its whole limit; the first always goes, with what is left."""
@@ -121,12 +147,6 @@ class Expander:
             left -= draw.job.limit
             wave.append(draw)
         return wave
-
-    def _lineage(self, step: Step) -> int:
-        """The k-th step drawn from a point of the tree has the same seeds under every policy."""
-        lineage = self.t.seed if step.parent is ROOT else self.t.steps[step.parent].seed
-        self.draws[step.parent, step.temperature] += 1
-        return derive_seed(lineage, step.temperature, self.draws[step.parent, step.temperature])
 
     def _closed(self, draw: _Draw) -> _Draw:
         """A model that keeps adding digits to a mended number has the sentence ended for it."""
@@ -158,13 +178,6 @@ class Expander:
         opens_afresh = step.preface.endswith("\n") if step.preface else step.parent is ROOT
         if step.end == "stop" and not step.text.strip() and opens_afresh and not step.rewritten.strip():
             step.end = "empty"
-        t.usage.prompt_tokens += len(step.preface_ids) + _unread(t, step.prompt_ids)
+        t.usage.prompt_tokens += len(step.preface_ids)
         t.steps.append(step)
-
-
-def _unread(t: Trajectory, prompt: list[int]) -> int:
-    """How many tokens of a retry's prompt come after those that it shares with the problem's."""
-    if not prompt or any(step.prompt_ids == prompt for step in t.steps):
-        return 0
-    differing = (place for place, (a, b) in enumerate(zip(prompt, t.prompt_ids, strict=False)) if a != b)
-    return len(prompt) - next(differing, min(len(prompt), len(t.prompt_ids)))
+        step.thinking = builder.thinking_after(step.id)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from demur.core.actions import ROOT, Backtrack, Continue, Drop, Move, Reflect
+from demur.core.actions import ROOT, Backtrack, Continue, Drop, Move, Reflect, Way
 from demur.core.trajectory import Decision, PrefaceKind, Step, Trajectory
 from demur.errors import PolicyError
 
@@ -30,6 +31,21 @@ class StepRequest:
     fork: int | None = None
     """The token at which it must part from the step replaced."""
     retries: int | None = None
+    way: str | None = None
+    conclude: bool = False
+
+
+@dataclass
+class AsideRequest:
+    """A side question that has not yet been put."""
+
+    parent: int | None
+    question: str
+    temperature: float | None
+    way: str | None
+
+
+Request = StepRequest | AsideRequest
 
 
 def step_at(t: Trajectory, step: object, move: object) -> Step:
@@ -37,14 +53,21 @@ def step_at(t: Trajectory, step: object, move: object) -> Step:
         hint = "Pass the step's .id." if isinstance(step, Step) else "Use the id of a step in the trajectory."
         shown = "a Step" if isinstance(step, Step) else repr(step)
         raise PolicyError(f"The policy gave {type(move).__name__} {shown}, which is no step id. {hint}")
+    if t.steps[step].aside:
+        raise PolicyError(
+            f"The policy gave {type(move).__name__} step {step}, which is an aside. Use its .parent, the "
+            "step that it is about."
+        )
     return t.steps[step]
 
 
-def apply(t: Trajectory, move: Move) -> tuple[Decision, list[StepRequest]]:
+def apply(t: Trajectory, move: Move) -> tuple[Decision, Sequence[Request]]:
     """Mark the tree as the move says, and return its record and the steps that it asks for."""
     match move:
-        case Continue():
+        case Continue(aside=None):
             return _continue(t, move)
+        case Continue():
+            return _aside(t, move)
         case Backtrack():
             return _backtrack(t, move)
         case Reflect():
@@ -61,12 +84,34 @@ def _continue(t: Trajectory, move: Continue) -> tuple[Decision, list[StepRequest
     if move.tip is not ROOT and step_at(t, move.tip, move).end:
         raise PolicyError(f"{move}: that branch has finished. Backtrack, reflect or start at ROOT.")
     request = _request(move.tip, move)
+    request.conclude = bool(move.conclude)
+    request.way = _way_name(move) if move.tip is ROOT else t.steps[move.tip].way
+    if _way_name(move) not in (None, request.way):
+        raise PolicyError(f"The policy asked to change way at step {move.tip}. A way starts at ROOT.")
     if move.retry is not None:
         if move.tip is not ROOT:
             raise PolicyError(f"{move}: a retry starts at ROOT.")
         request.retries = step_at(t, move.retry, move).id
     requests = [request] * _count(t, move)
     return Decision("continue", move.tip, str(move.reason), move.tip, move.n, t.round), requests
+
+
+def _aside(t: Trajectory, move: Continue) -> tuple[Decision, list[AsideRequest]]:
+    if move.tip is not ROOT:
+        step_at(t, move.tip, move)
+    way = _way_name(move)
+    if not (isinstance(move.aside, str) and move.aside.strip()):
+        raise PolicyError(f"{move}: aside is the text of a question.")
+    if move.preface or move.conclude or move.retry is not None or (move.way and move.way.thinking):
+        raise PolicyError(f"{move}: an aside takes no preface, retry, conclude or thinking.")
+    requests = [AsideRequest(move.tip, move.aside, _temperature(move), way)] * _count(t, move)
+    return Decision("continue", move.tip, str(move.reason), move.tip, move.n, t.round), requests
+
+
+def _way_name(move: Continue) -> str | None:
+    if not isinstance(move.way, Way | None):
+        raise PolicyError(f"The policy gave {move.way!r:.60} as a way. Give a Way of demur.policies.")
+    return move.way.name if move.way else None
 
 
 def _backtrack(t: Trajectory, move: Backtrack) -> tuple[Decision, list[StepRequest]]:
@@ -77,13 +122,15 @@ def _backtrack(t: Trajectory, move: Backtrack) -> tuple[Decision, list[StepReque
     request = _request(replaced.parent, move)
     request.origin = "backtrack"
     request.replaces = replaced.id
-    request.rejected = [step for step in t.steps if step.parent == replaced.parent and step.retracted]
+    request.way = replaced.way
+    siblings = [s for s in t.steps if (s.parent, s.way) == (replaced.parent, replaced.way) and not s.aside]
+    request.rejected = [step for step in siblings if step.retracted]
     request.retries = replaced.retries
     if move.mend:
         _mend(request, replaced, t.steps[move.tip], move)
     elif move.token is not None:
         _fork(request, replaced, move)
-        request.rejected = [step for step in t.steps if step.parent == replaced.parent]
+        request.rejected = siblings
     requests = [request] * _count(t, move)
     return Decision("backtrack", move.step, str(move.reason), move.tip, move.n, t.round), requests
 
@@ -108,7 +155,7 @@ def _reflect(t: Trajectory, move: Reflect) -> tuple[Decision, list[StepRequest]]
     tip = step_at(t, move.tip, move)
     doubted = None if move.step is None else _from(t, move.step, move)[0]
     decision = Decision("reflect", (doubted or tip).id, str(move.reason), tip.id, 1, t.round)
-    return decision, [StepRequest(tip.id, "reflect", doubted=doubted, preface_kind="reflection")]
+    return decision, [StepRequest(tip.id, "reflect", doubted=doubted, preface_kind="reflection", way=tip.way)]
 
 
 def _drop(t: Trajectory, move: Drop) -> tuple[Decision, list[StepRequest]]:

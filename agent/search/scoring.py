@@ -18,9 +18,15 @@ from demur.scorers.registry import is_built_in
 from demur.search.context import context_ids
 
 
-def score(t: Trajectory, steps: list[Step], plan: Plan, wanted: Callable[[Step], bool]) -> Rounds:
+def score(
+    t: Trajectory, steps: list[Step], plan_of: Callable[[Step], Plan], wanted: Callable[[Step], bool]
+) -> Rounds:
+    """The plans of a trajectory's ways differ only in task and settings."""
+    if not steps:
+        return
+    plan = plan_of(steps[0])
     for step in steps:
-        score_cheaply(t, step, plan, plan.scorers)
+        score_cheaply(t, step, plan_of(step), plan.scorers)
     optional = traits_of(plan.policy).signals - {name.partition(":")[0] for name in plan.always}
     asked = [
         (step, scorer)
@@ -31,7 +37,8 @@ def score(t: Trajectory, steps: list[Step], plan: Plan, wanted: Callable[[Step],
         and (signal_of(scorer) not in optional or wanted(step))
     ]
     yield from probe(t, [(step, s) for step, s in asked if isinstance(s, PassScorer)])
-    yield from study(t, [(_trace(t, step, plan), s) for step, s in asked if isinstance(s, TraceScorer)])
+    traces = [(_trace(t, step, plan_of(step)), s) for step, s in asked if isinstance(s, TraceScorer)]
+    yield from study(t, traces)
     for step, _ in asked:
         assess(t, step, plan)
 
@@ -74,9 +81,8 @@ def _read(t: Trajectory, step: Step, scorer: PathScorer, *, faults: bool) -> Non
 
 
 def _note_if_undefined(t: Trajectory, scorer: str, values: Iterable[float]) -> None:
-    note = f"The scorer {scorer} gave a value that is not a number, so those steps have a risk of 1."
-    if not all(map(math.isfinite, values)) and note not in t.notes:
-        t.notes.append(note)
+    if not all(map(math.isfinite, values)):
+        t.note(f"The scorer {scorer} gave a value that is not a number, so those steps have a risk of 1.")
 
 
 def probe(t: Trajectory, asked: Sequence[tuple[Step, PassScorer]]) -> Rounds:

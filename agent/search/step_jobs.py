@@ -20,8 +20,10 @@ from demur.errors import PolicyError
 from demur.planning.plan import Plan
 from demur.search.context import context_ids, spent
 from demur.search.moves import StepRequest
+from demur.search.prompt_ledger import already_read
 from demur.search.prompting import make_prompt, retry_messages
 from demur.search.values import ValueWriter
+from demur.tasks.task import Task
 
 
 class JobBuilder:
@@ -43,8 +45,7 @@ class JobBuilder:
         self.prompt = prompt
         self.emit = emit
         self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, InlineScorer))
-        spellings = (each for label in plan.task.labels for each in (label, label[0].upper() + label[1:]))
-        self.options = tuple(map(backend.encode, dict.fromkeys(spellings)))
+        self.options = label_options(plan.task, backend)
         self.whole = not backend.info.continues
         self.values = ValueWriter(t, plan.task, backend.info, prompt.thinking)
 
@@ -52,7 +53,9 @@ class JobBuilder:
         return spent(self.t, tip, self.prompt.thinking).thinking
 
     def write_prompt(self, step: Step, request: StepRequest) -> None:
-        """A retry has a prompt of its own, unless that would leave no room for a reply."""
+        """A way has a prompt of its own. So has a retry, unless that would leave no room for a reply."""
+        if step.parent is ROOT and step.way is not None:
+            step.prompt_ids = list(self.prompt.ids)
         if request.retries is None:
             return
         ids = make_prompt(self.plan, self.backend, retry_messages(self.t, request.retries)).ids
@@ -77,7 +80,7 @@ class JobBuilder:
         step.rewritten = request.rewritten
         if step.preface:
             step.preface_ids = list(self.backend.encode(step.preface))
-        if before.thinking and before.thought >= self.settings.thinking_budget:
+        if before.thinking and (request.conclude or before.thought >= self.settings.thinking_budget):
             closing = prompts.render("stop_thinking") + FORMATS[self._format(request.parent)].closing
             step.preface += closing
             step.forced = True
@@ -101,7 +104,7 @@ class JobBuilder:
         said = 0 if thinking or step.origin == "reflect" else before.said
         allowance = settings.max_branch_tokens - said - step.reused
         room = max(0, min(LONGEST + 1 if thinking else allowance, self.backend.info.longest - len(prefix)))
-        seen = len(context) + step.reused if t.steps and not step.prompt_ids else 0
+        seen = (already_read(t, context) if step.parent is ROOT else len(context)) + step.reused
         grammar = self.values.grammar(step) if step.in_value else None
         job = Decode(
             problem=t.id,
@@ -155,6 +158,12 @@ class JobBuilder:
             return None
         step = self.t.steps[tip]
         return Span(step.text, len(step.token_ids), self.thinking_after(step.parent) and not step.forced)
+
+
+def label_options(task: Task, backend: Encoder) -> tuple[Ids, ...]:
+    """The tokens of each reply that the task allows, if it limits them."""
+    spellings = (each for label in task.labels for each in (label, label[0].upper() + label[1:]))
+    return tuple(map(backend.encode, dict.fromkeys(spellings)))
 
 
 def _report_draft(emit: Callable[[Progress], None], step: Step, grammar: Grammar | None, text: str) -> None:

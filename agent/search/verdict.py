@@ -19,7 +19,6 @@ from demur.core.trajectory import (
 from demur.core.voting import tally
 from demur.errors import ModelError, PolicyError
 from demur.planning.plan import Plan
-from demur.search.context import spent
 from demur.search.moves import step_at
 
 _HISTORY = (
@@ -35,10 +34,9 @@ def out_of_tokens(t: Trajectory) -> Abstain:
 class Judge:
     """Writes the outcome into the trajectory."""
 
-    def __init__(self, t: Trajectory, plan: Plan, opens_thinking: bool) -> None:
+    def __init__(self, t: Trajectory, plan: Plan) -> None:
         self.t = t
         self.plan = plan
-        self.opens_thinking = opens_thinking
 
     def conclude(self, verdict: Verdict) -> Decision:
         decision = self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
@@ -77,7 +75,7 @@ class Judge:
 
     def _decline(self, verdict: Abstain) -> Decision:
         t = self.t
-        endings = {step.end for step in t.steps}
+        endings = {step.end for step in t.steps if not step.aside}
         if "nan" in endings and "stop" not in endings:
             raise ModelError("The model's logits are not numbers (NaN). Check its weights, or use float32.")
         if isinstance(verdict.best_guess, Step):
@@ -167,7 +165,7 @@ class Judge:
         if t.expects_answer:
             return ""
         cut_off = [tip for tip in t.finished if tip.end == "budget" or tip.refusal]
-        paths = [t.path(tip.id) for tip in cut_off if not spent(t, tip.id, self.opens_thinking).thinking]
+        paths = [t.path(tip.id) for tip in cut_off if not tip.thinking]
         return max((reply_of(path) for path in paths if not standing_fault(path)), key=len, default="")
 
 
