@@ -345,10 +345,9 @@ class Trajectory(Memoising):
         """The replies to the side questions that were asked at `tip`, in order."""
         return [step for step in self.steps if step.aside and step.parent == tip]
 
-    def note(self, text: str) -> None:
-        """Tell the user something, once."""
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, *notes: str) -> None:
+        """Tell the user each of these, once."""
+        self.notes += [note for note in notes if note not in self.notes]
 
     def rng(self) -> random.Random:
         """A generator fixed by the seed, the problem and the round, so a policy stays a pure function."""

@@ -136,6 +136,7 @@ class Asker:
         step.tokens += tokens
         step.text = "".join(step.tokens)
         step.refusal = decoded.refusal
+        t.note(*decoded.notes)
         at_cap = decoded.end == "budget" and len(decoded.token_ids) == LONGEST and self.backend.info.continues
         step.end = None if at_cap and self._room(step) else decoded.end
         aside.previous = None if at_cap else Span("".join(decoded.tokens), len(decoded.token_ids), False)

@@ -170,7 +170,7 @@ class Expander:
         step.text = "".join(step.tokens)
         step.working = builder.task.is_working(step.own_text)
         step.refusal = decoded.refusal
-        t.notes += [note for note in decoded.notes if note not in t.notes]
+        t.note(*decoded.notes)
         kept = step.token_signals
         step.token_signals = {name: kept.get(name, []) + values for name, values in decoded.signals.items()}
         if step.end == "budget" and len(decoded.token_ids) == LONGEST < draw.room and not builder.whole:
