@@ -150,5 +150,6 @@ def _after(reply: str, written: str) -> str:
     words = _WORD.findall(reply)
     said = _WORD.findall(written)
     blocks = SequenceMatcher(None, said, words, autojunk=False).get_matching_blocks()
-    shift = next((block.b - block.a for block in reversed(blocks) if block.size > 1), 0)
+    sure = [block for block in blocks if block.size > 1 or (block.size and words[block.b] in ",]}")]
+    shift = sure[-1].b - sure[-1].a if sure else 0
     return "".join(words[len(said) + shift :])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from demur.core.actions import Answer, Move, Verdict
+from demur.core.actions import Abstain, Answer, Move, Verdict
 from demur.core.field_votes import passed
 from demur.core.trajectory import Trajectory
 from demur.policies.common import is_rejected
-from demur.policies.field_doubt import settle
+from demur.policies.field_doubt import settle, without_a_value
 from demur.policies.repair import ladder, repair
 
 
@@ -19,6 +19,9 @@ def decide_checked(
     if not t.checked:
         return None
     replies = passed(t)
+    lacking = without_a_value(t) if t.typed and t.steps else None
+    if lacking:
+        return Abstain(lacking.answer, reason="unanswerable")
     if not replies and (checks_decide(t) or any(is_rejected(t, tip) for tip in t.tips)):
         return repair(t, ladder(effort, stepwise=stepwise), stepwise=stepwise)
     if replies and t.typed:

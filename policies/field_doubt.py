@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Drop, Move, Verdict
-from demur.core.field_votes import FieldVotes, passed
+from demur.core.field_votes import FieldVotes, fields_of, passed
 from demur.core.risk_rule import trace_risk
 from demur.core.trajectory import Field, Step, Trajectory
 
+_WHY = "a second opinion"
 OTHERS = {"low": 0, "medium": 4, "high": 8}
 """The attempts that a doubtful reply is compared with. With it, they make an odd number."""
 
@@ -22,8 +23,6 @@ def settle(t: Trajectory, effort: str, low_risk: float, *, stepwise: bool = True
     if t.open and t.tokens_left:
         return [_go_on(tip) for tip in t.open]
     votes = FieldVotes(t, replies)
-    if any(field.absent and field.required for field in votes.compared(first)):
-        return Abstain(first.answer, reason="unanswerable")
     others = sum(move.n for move in t.decisions if move.round > first.round and move.reason == _WHY)
     count = _still_needed(votes, first, OTHERS[effort], others) if t.tokens_left else 0
     starts = _doubted_from(t, first, votes, low_risk) if count else []
@@ -36,7 +35,17 @@ def settle(t: Trajectory, effort: str, low_risk: float, *, stepwise: bool = True
     return Answer(best.id, reason="agreement" if len(replies) > 1 else "checked")
 
 
-_WHY = "a second opinion"
+def without_a_value(t: Trajectory) -> Step | None:
+    """The first reply, or the first that passed, if the model found nothing for a required field.
+
+    Trying again would only invent a value. A check's fix is tried first, since it may supply one.
+    """
+    first = t.tips[0]
+    failed = first.fault and not first.retracted and not any(result.rewrite for result in first.checks)
+    for tip in [first] if failed and len(t.tips) == 1 else passed(t)[:1]:
+        if any(field.absent and field.required for field in fields_of(t, tip).values()):
+            return tip
+    return None
 
 
 def _go_on(tip: Step) -> Move:

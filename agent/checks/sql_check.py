@@ -35,7 +35,7 @@ def sql(database: str | os.PathLike[str], *, seconds: float = 2.0) -> Check:
         A check on each step.
 
     Example:
-        >>> agent.solve(f"{tables}\\nWrite a query that counts orders.", checks=[checks.sql("shop.db")]).status
+        >>> agent.solve(f"{tables}\\nCount the orders, in SQL.", checks=[checks.sql("shop.db")]).status
         'answered'
     """
     if not isinstance(database, str | os.PathLike):

@@ -58,11 +58,12 @@ class Checker:
         """JSON that was written freely is read only once the reply has ended."""
         assert self.output
         if step.in_value:
-            reply.value = Text.of_value(reply.path)
+            written = Text.of_value(reply.path)
         elif step.end:
-            reply.value = reply.prose.part(*self.output.find(reply.prose.text))
-        if reply.value is None:
+            written = reply.prose.part(*self.output.find(reply.prose.text))
+        else:
             return
+        reply.value = written.part(*self.output.inside(written.text, finished=bool(step.end)))
         text = reply.value.text
         with suppress(ValueError, RecursionError):  # it is not JSON, which validation will say
             (json.loads if step.end else _readable)(text)
@@ -168,7 +169,7 @@ class _Reply:
             return places[0], None
         text = self.value.text
         exact = self.value.places(leaf.start, leaf.end)[0]
-        ending = text[leaf.end : leaf.end + 1]  # so that the model cannot add digits
+        ending = self.value.part(leaf.end, leaf.end + 1).text  # so that the model cannot add digits
         written = _as_json(fix, text[leaf.start : leaf.end])
         return exact, exact.step.own_text[: exact.start] + written + ending
 

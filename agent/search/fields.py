@@ -8,25 +8,31 @@ from demur.core.jobs import GRAMMAR_NLL, GRAMMAR_NULL
 from demur.core.json_fields import Leaf
 from demur.core.trajectory import Field
 from demur.search.places import Place, Text
-from demur.tasks.schemas import Schema, field_schemas
+from demur.tasks.schemas import Schema, field_schemas, types_of
+
+ABSENT = 0.25
+"""A value is taken to be missing if the model gave null this probability. For one that is there it gives
+null next to none."""
 
 
 def read_field(value: Text, leaf: Leaf, schema: Schema) -> Field:
     written = value.text[leaf.start : leaf.end]
     places = places_of(value, leaf)
-    _, required = field_schemas(schema, leaf.keys)
+    schemas, required = field_schemas(schema, leaf.keys)
     surprises = _signal(places, GRAMMAR_NLL) or _signal(places, "nll")
     probability = math.exp(-sum(surprises)) if surprises else None
     if places and places[0].end <= len(places[0].step.rewritten):  # a check wrote it
         probability = 1.0
-    absent = max(_signal(places, GRAMMAR_NULL), default=0.0) > 0.5 and written[0] not in "[{"
+    wanted_null = max(_signal(places, GRAMMAR_NULL), default=0.0) > ABSENT and written[0] not in "[{"
+    types = {name for each in schemas for name in types_of(schema, each)}
+    absent = wanted_null or (written == "null" and bool(types) and not types & {"null", "array", "object"})
     return Field(leaf.path, written, probability, required, absent)
 
 
 def places_of(value: Text, leaf: Leaf) -> list[Place]:
     """A number's tokens include the space before it, which ruled out null, and the one that ended it."""
     is_number = value.text[leaf.end - 1].isdigit()
-    return value.places(max(0, leaf.start - is_number), leaf.end + is_number)
+    return value.places(leaf.start - is_number, leaf.end + is_number)
 
 
 def _signal(places: list[Place], name: str) -> list[float]:

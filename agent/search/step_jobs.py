@@ -11,7 +11,6 @@ from demur.core.backend import Encoder, Prompt
 from demur.core.clock import dated
 from demur.core.events import Draft, Progress
 from demur.core.jobs import Decode, Grammar
-from demur.core.json_fields import partial_value
 from demur.core.scorer import InlineScorer
 from demur.core.step_rule import LONGEST, Span
 from demur.core.thinking import FORMATS, format_in, spoken, still_thinking
@@ -41,6 +40,7 @@ class JobBuilder:
         self.plan = plan
         self.settings = plan.settings
         self.task = plan.task
+        self.output = plan.task.typed
         self.backend = backend
         self.prompt = prompt
         self.emit = emit
@@ -118,7 +118,7 @@ class JobBuilder:
             banned=banned,
             options=self._options(step),
             scorers=self.scorers,
-            on_text=partial(_report_draft, self.emit, step, grammar) if self.emit else None,
+            on_text=partial(self._report_draft, step, grammar) if self.emit else None,
             grammar=grammar,
             stop=None if grammar or thinking else self.values.opening,
             begun=Span(step.text, step.reused, thinking) if step.reused else None,
@@ -159,13 +159,13 @@ class JobBuilder:
         step = self.t.steps[tip]
         return Span(step.text, len(step.token_ids), self.thinking_after(step.parent) and not step.forced)
 
+    def _report_draft(self, step: Step, grammar: Grammar | None, text: str) -> None:
+        assert self.emit
+        value = self.output.so_far(grammar.written + text) if grammar and self.output else None
+        self.emit(Draft(step.branch, step.text + text, value))
+
 
 def label_options(task: Task, backend: Encoder) -> tuple[Ids, ...]:
     """The tokens of each reply that the task allows, if it limits them."""
     spellings = (each for label in task.labels for each in (label, label[0].upper() + label[1:]))
     return tuple(map(backend.encode, dict.fromkeys(spellings)))
-
-
-def _report_draft(emit: Callable[[Progress], None], step: Step, grammar: Grammar | None, text: str) -> None:
-    value = partial_value(grammar.written + text) if grammar else None
-    emit(Draft(step.branch, step.text + text, value))

@@ -81,6 +81,8 @@ class Judge:
         if isinstance(verdict.best_guess, Step):
             raise PolicyError("The policy gave Abstain a Step as its best guess. Pass the step's .answer.")
         rejected = [tip for tip in t.tips if failed_checks(t.path(tip.id))]
+        if rejected and not passed(t) and verdict.reason == "unanswerable":
+            return self._abstain("unanswerable", None, rejected[0])
         if rejected and not passed(t):
             return self._fail(min(rejected, key=self._shortfall))
         guess = None if verdict.best_guess is None else str(verdict.best_guess)

@@ -14,13 +14,15 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from demur.core.checks import Reject
 from demur.core.jobs import Grammar
-from demur.core.json_fields import dotted
+from demur.core.json_fields import dotted, partial_value
 from demur.errors import InputError
 from demur.tasks import schemas
 from demur.tasks.schemas import Schema
 
 _KINDS = "Give a pydantic model, a type such as list[int], or a JSON Schema as a dict."
 _MOST_COMPLAINTS = 5
+_WRAPPER = "answer"
+_WRAPPING = re.compile(rf'\{{\s*"{_WRAPPER}"\s*:\s*')
 _OPENERS = {"object": "{", "array": "["}
 
 
@@ -46,11 +48,36 @@ class Output:
         self._validator = None if adapter else _validator(schema)
         if not schemas.can_end(schema):
             raise InputError("No value can satisfy the schema: it requires itself, or rules everything out.")
-        self.grammar, self.note = _grammar(schema)
-        self.shown = schemas.for_prompt(schema)
         types = schemas.types_of(schema, schema)
-        self.openers = "".join(opener for name, opener in _OPENERS.items() if name in types or not types)
-        """The brackets that the value may start with."""
+        self.wrapped = bool(types - _OPENERS.keys() or {"enum", "const"} & schema.keys())
+        """The model writes `{"answer": value}`. Asked for a bare number in JSON, it starts an object."""
+        written = schemas.wrapped(schema, _WRAPPER) if self.wrapped else schema
+        self.grammar, self.note = _grammar(written)
+        self.shown = schemas.for_prompt(written)
+        openers = (opener for name, opener in _OPENERS.items() if name in types or not types)
+        self.openers = "{" if self.wrapped else "".join(openers)
+        """The brackets that the JSON may start with."""
+
+    def as_written(self, reply: str) -> str:
+        """An example's reply, in the form that the model is to write."""
+        if not self.wrapped or _WRAPPING.search(reply):
+            return reply
+        try:
+            return json.dumps({_WRAPPER: json.loads(reply)}, ensure_ascii=False)
+        except ValueError:
+            return json.dumps({_WRAPPER: reply}, ensure_ascii=False)
+
+    def inside(self, text: str, *, finished: bool) -> tuple[int, int]:
+        """Where the value stands in the JSON that the model wrote."""
+        wrapping = _WRAPPING.match(text) if self.wrapped else None
+        if wrapping is None:
+            return 0, len(text)
+        return wrapping.end(), len(text.removesuffix("}").rstrip()) if finished else len(text)
+
+    def so_far(self, text: str) -> Any:
+        """The plain data in JSON that is being written."""
+        data = partial_value(text)
+        return data.get(_WRAPPER) if self.wrapped and isinstance(data, dict) else data
 
     def validate(self, text: str) -> Validated:
         """Raises `Invalid`. Anything else comes from a validator of the user's."""
@@ -73,8 +100,8 @@ class Output:
         return Validated(value, self._adapter.dump_json(value, by_alias=True).decode())
 
     def find(self, reply: str) -> tuple[int, int]:
-        """Where the value stands in a reply that was written freely: the last JSON in it, else all of it."""
-        if not self.openers:
+        """Where the JSON stands in a reply that was written freely: the last in it, else all of the reply."""
+        if self.wrapped and not _WRAPPING.search(reply):
             lines = list(re.finditer(r"^(?!```)[ \t]*(\S.*?)\s*$", reply, re.MULTILINE))
             return lines[-1].span(1) if lines else (0, len(reply))
         found = None

@@ -128,13 +128,27 @@ def types_of(root: Schema, node: Any) -> set[str]:
     return {name for names in declared for name in ([names] if isinstance(names, str) else names)}
 
 
+def wrapped(schema: Schema, key: str) -> Schema:
+    """That of an object with one property, which follows the schema."""
+    inner = copy.deepcopy(schema)
+    for node in walk(inner):
+        if node.get("$ref", "").partition("/")[0] == "#":
+            node["$ref"] = f"#/properties/{key}{node['$ref'][1:]}"
+    return {"type": "object", "properties": {key: inner}, "required": [key]}
+
+
 def for_prompt(schema: Schema) -> str:
-    """Without the titles that only repeat a property's name, and the defaults of null."""
+    """The model is told that any plain field may be null, so that it shows when it has found no value.
+
+    Titles that only repeat a property's name are left out, and so are defaults of null.
+    """
     shown = copy.deepcopy(schema)
     for node in walk(shown):
         for name, inner in node.get("properties", {}).items():
             if isinstance(inner, dict) and inner.get("title") == name.replace("_", " ").title():
                 del inner["title"]
+            if isinstance(inner, dict) and inner.get("type") in ("string", "number", "integer"):
+                inner["type"] = inner["type"] if {"enum", "const"} & inner.keys() else [inner["type"], "null"]
         if node.get("default", ...) is None:
             del node["default"]
     return json.dumps(shown, ensure_ascii=False)

@@ -145,10 +145,10 @@ class Task:
         if self.choices:
             system.append(prompts.render("choices", choices=self.choices, reasoning=self.reasoning))
         if self.typed:
-            shape = {"schema": self.typed.shown, "bracketed": bool(self.typed.openers)}
-            system.append(prompts.render("output", reasoning=self.reasoning, **shape))
+            system.append(prompts.render("output", reasoning=self.reasoning, schema=self.typed.shown))
         messages = [{"role": "system", "content": "\n\n".join(filter(None, system))}] if any(system) else []
         for question, reply in self.examples:
+            reply = self.typed.as_written(reply) if self.typed and not self.reasoning else reply
             messages += [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
         return messages + [message for message in conversation if message["role"] != "system"]
 

@@ -17,41 +17,25 @@ class Booking(BaseModel):
 
 
 INSTRUCTIONS = (
-    "Extract the restaurant booking from the message. Copy each value word for word from the message. If the "
-    "booking is being changed, give the new value."
+    "Extract what the message says of a restaurant booking, whether it is being made, changed or cancelled. "
+    "Copy each value word for word from the message. If a value is being changed, give the new one."
 )
 EXAMPLES = [
     (
-        "Could we have a table for 6 people tomorrow at 7pm?",
+        "A table for 6 people tomorrow at 7pm, please.",
         Booking(people="6 people", date="tomorrow", time="7pm"),
     ),
-    ("Please cancel the table booked under Nora Quill.", Booking(first_name="Nora", last_name="Quill")),
     (
-        "It is for me and my two brothers, in 3 days.",
-        Booking(people="me and my two brothers", date="in 3 days"),
+        "I must cancel our 8:15 table for three tonight. It is under Nora Quill.",
+        Booking(people="three", date="tonight", time="8:15", first_name="Nora", last_name="Quill"),
     ),
+    ("It is for me and my brothers, in 3 days.", Booking(people="me and my brothers", date="in 3 days")),
     ("We booked for 5 at 18:15, but can we come at quarter to 8?", Booking(people="5", time="quarter to 8")),
     ("Do you have anything free near the window?", Booking()),
 ]
 
-_FILLER = frozenset(
-    [
-        "people",
-        "person",
-        "persons",
-        "guests",
-        "adults",
-        "of",
-        "us",
-        "party",
-        "for",
-        "at",
-        "on",
-        "in",
-        "the",
-        "a",
-    ]
-)
+_FILLER = {"people", "person", "persons", "guests", "adults", "party", "us", "am", "pm", "day"}
+_FILLER |= {"of", "for", "at", "on", "in", "the", "a"}
 
 
 def is_right(found: dict[str, Any], reference: dict[str, Any]) -> bool:
@@ -60,4 +44,4 @@ def is_right(found: dict[str, Any], reference: dict[str, Any]) -> bool:
 
 
 def _words(span: str | None) -> list[str]:
-    return [word for word in re.findall(r"\w+", (span or "").casefold()) if word not in _FILLER]
+    return [word for word in re.findall(r"\d+|[^\W\d]+", (span or "").casefold()) if word not in _FILLER]

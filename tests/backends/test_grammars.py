@@ -65,8 +65,8 @@ def test_forced_tokens_take_no_pass_of_their_own_and_signals_read_the_raw_logits
     raw = tiny.fresh_log_probs(tiny.model(), [*prefix, *step.token_ids[:place]])[-1]
     chosen = raw[step.token_ids[place]]
     among = torch.stack([raw[backend.encode(letter)[0]] for letter in "tf"]).logsumexp(0)
-    assert step.signals["nll"][place] == pytest.approx(-chosen, abs=1e-3)
-    assert sum(step.signals[GRAMMAR_NLL]) == pytest.approx(among - chosen, abs=1e-3)
+    assert step.signals["nll"][place] == pytest.approx(-float(chosen), abs=1e-3)
+    assert sum(step.signals[GRAMMAR_NLL]) == pytest.approx(float(among - chosen), abs=1e-3)
 
 
 def test_a_failing_field_is_redrawn_on_what_came_before_it():

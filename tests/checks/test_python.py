@@ -21,7 +21,7 @@ def while_writing(code):
         "def f(x):\n    return 2 * x",
         "```\ndef f(x):\n    print(x)\n    return 2 * x\n```",
         "1. The code:\n   ```python\n   def f(x):\n       return 2 * x\n   ```",
-        "```python\ndef f(x): return 0\n```\nNo:\n```py\ndef f(x): return 2 * x\n```\n```python\n>>> f(1)\n```",
+        "```python\ndef f(x): return 0\n```\nNo:\n```py\ndef f(x): return 6\n```\n```python\n>>> f(1)\n```",
         "```python\ndef f(x):\n    return twice(x)\n\ndef twice(x):\n    return x + x",
     ],
 )
@@ -81,6 +81,7 @@ def test_the_code_cannot_reach_a_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape")
 def test_no_beginning_of_sound_code_is_rejected():
     code = '''import re
 def f(x,

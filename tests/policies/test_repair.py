@@ -4,9 +4,9 @@ from demur import Agent, Check, Reject
 from demur.testing import Scripted
 
 
-def letter(greeting="Dear", day="Monday", ending="wishes"):
+def letter(greeting="Dear", day="Monday"):
     return (
-        f"{greeting} Sam, here is the news.\nThe shop is shut on {day} this week.\nWith all good {ending}, Jo"
+        f"{greeting} Sam, here is the news.\nThe shop is shut on {day} this week.\nWith all good wishes, Jo"
     )
 
 

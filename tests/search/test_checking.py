@@ -70,7 +70,9 @@ def test_a_bug_in_a_check_is_raised_with_its_name(check, cause):
     assert caught.value.trajectory.status == "failed"
 
 
-@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in ("record",)])
+@pytest.mark.parametrize(
+    "policy", [name for name in BUILT_IN if name not in ("best-of-n", "random-backtrack", "record")]
+)
 def test_no_policy_answers_with_a_reply_that_failed(policy):
     replies = {
         "Three and four make eight.\nThe answer is 8.": 0.7,

@@ -160,10 +160,24 @@ def test_data_may_repeat_itself_quote_a_false_sum_or_speak_of_thoughts():
 
 
 def test_a_number_that_the_budget_cut_is_no_value():
-    result = solve("12.5", float, max_tokens=1)
+    result = solve('{"answer": 12.5}', float, max_tokens=6)
     assert (result.reason, result.value, result.best_guess) == ("budget", None, None)
 
 
 def test_null_can_be_the_answer():
-    result = solve("null", int | None)
+    result = solve('{"answer": null}', int | None)
     assert (result.status, result.answer, result.value) == ("answered", "null", None)
+
+
+@KINDS
+def test_a_bare_value_is_unwrapped_and_can_be_mended(kind):
+    assert solve('{"answer": 51}', int, kind).answer == "51"
+    if kind != "no log-probs":
+        mended = solve('{"answer": 51}', int, kind, checks=lambda a: a.value == 7 or Reject("no", "", 7))
+        assert mended.value == 7
+
+
+@pytest.mark.parametrize("kind", ["free", "no log-probs"])
+def test_with_no_grammar_a_null_for_a_required_value_is_not_tried_again(kind):
+    result = solve([invoice("null"), invoice(5)], kind=kind)
+    assert (result.reason, result.text) == ("unanswerable", "I don't know: I found no value for total.")

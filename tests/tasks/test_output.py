@@ -90,7 +90,7 @@ def test_an_invalid_value_is_placed(output, text, at):
         ({"type": "object", "properties": {"a": {"$ref": "#"}}, "required": ["a"]}, "No value can satisfy"),
         ({"type": "whole number"}, "not a valid JSON Schema"),
         ({"properties": ["a"]}, "not a valid JSON Schema"),
-        ({"$ref": "other.json"}, "inside the schema"),
+        ({"$ref": "urn:example:other"}, "inside the schema"),
         ({"const": {1, 2}}, "not JSON"),
         (nested(64), "more than 64 deep"),
         ({"enum": list(map(str, range(20_000)))}, "over the limit of 100,000"),
@@ -141,6 +141,7 @@ def test_a_field_is_required_only_if_all_that_holds_it_is():
         (dict, 'Here:\n```json\n{\n "a": {"b": 1}\n}\n```\nDone {really}.', '{\n "a": {"b": 1}\n}'),
         (dict, 'First {"a": 1}, but really {"a": 2}', '{"a": 2}'),
         (dict, '{"a": {"b": 1}, "c": ', '{"a": {"b": 1}, "c": '),
+        (int, 'So:\n{"answer": 42}\nThat is all.', '{"answer": 42}'),
         (int, "So it is\n```\n42\n```", "42"),
     ],
 )
@@ -152,10 +153,21 @@ def test_the_value_in_a_free_reply(output, reply, found):
 def test_the_prompt_shows_the_schema_and_examples_may_be_values():
     task = Task("Read it.", [("A pen, 2.", Line(item="pen", price=2))], output=Line)
     system, _, example, _ = task.prompt([{"role": "user", "content": "A cup, 3."}])
-    assert json.loads(system["content"].splitlines()[-1])["required"] == ["item", "price"]
+    assert json.loads(system["content"].splitlines()[-2])["required"] == ["item", "price"]
     assert example["content"] == '{"item": "pen", "price": 2.0}'
 
 
 def test_choices_and_an_output_are_refused_together():
     with pytest.raises(InputError, match="choices or an output"):
         Task(choices=["a", "b"], output=int)
+
+
+def test_a_bare_value_is_written_inside_an_object():
+    task = Task(examples=[("2 + 2", 4)], output=int)
+    assert task.prompt([])[-1]["content"] == '{"answer": 4}'
+    either = load_output(Line | None)
+    assert either.grammar and either.note is None
+    assert (either.so_far('{"answer": {"item": "p'), either.inside('{"answer": null}', finished=True)) == (
+        {"item": "p"},
+        (11, 15),
+    )
