@@ -102,7 +102,7 @@ class FromFolder:
         rows = {}
         for t, trial in found:
             number = self.manifest.numbers.get(trial.problem)
-            rows[trial.problem] = Row(trial.problem, number, t.question, trial.reference is not None)
+            rows[trial.problem] = Row(trial.problem, number, t.question, trial.correct is not None)
         self.rows = sorted(rows.values(), key=lambda row: (row.number or 0, row.id))
 
     def _one_of(self, names: set[str], flags: str) -> None:

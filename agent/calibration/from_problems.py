@@ -20,8 +20,9 @@ from demur.datasets import Problem
 from demur.errors import DemurError, InputError
 from demur.experiments import identity
 from demur.experiments.folder import MANIFEST, read_manifest
+from demur.experiments.grading import Grader
 from demur.experiments.preview import preview
-from demur.experiments.runner import Source, Tally, model_source, run_sweep, sweep_problems
+from demur.experiments.runner import Source, Tally, chosen_problems, model_source, read_problems, run_sweep
 from demur.experiments.sweep import Arm, Sweep
 from demur.planning.plan import make_plan
 from demur.planning.settings import Settings
@@ -30,6 +31,7 @@ from demur.risk.fingerprint import Fingerprint, short_hash
 from demur.risk.models import StepRisk
 from demur.runtime.log import read_trajectories
 from demur.scorers.registry import find_scorers
+from demur.tasks.task import Task
 
 
 class _KeptOpen:
@@ -62,17 +64,26 @@ class FromProblems:
             if not isinstance(flags.get(name, ""), str | list)
         }
         self.live: Backend | None = objects.pop("backend", None)
-        self.sweep = Sweep.make(_as_file(data, home), flags)
+        given = [] if isinstance(data, str | os.PathLike) else _as_problems(data)
+        file = os.fspath(data) if isinstance(data, str | os.PathLike) else _as_file(given, home)
+        self.sweep = Sweep.make(file, flags)
         self.arm, *others = self.sweep.arms(**objects)
         if others:
             raise InputError("A calibration is for one policy, task, budget and seed. Give one of each.")
-        in_file, problems = sweep_problems(self.sweep)
+        grader = self.sweep.load_grader()
+        self.in_file = read_problems(self.sweep, [self.arm])
+        if given:
+            pairs = zip(self.in_file, given, strict=True)
+            self.in_file = [replace(read, row=own.row or read.row) for read, own in pairs]
+        problems = chosen_problems(self.sweep, self.in_file)
         preview(self.sweep, [self.arm])
-        numbers = {problem.id: number for number, problem in enumerate(in_file, 1)}
-        self.rows = [Row(p.id, numbers[p.id], p.question, p.answer is not None) for p in problems]
+        numbers = {problem.id: number for number, problem in enumerate(self.in_file, 1)}
+        self.rows = [Row(p.id, numbers[p.id], p.question, bool(grader or p.references)) for p in problems]
         self.data_hash = short_hash(identity.row_hashes(problems))
+        self._code = _code_hashes(self.arm, grader, problems)
         self.same = self.arm.loaded_task.same
         self.wants_step_risk = self.arm.spec().steers and self.arm.calibration is None
+        self.wants_step_risk &= _is_steered(self.arm.loaded_task)
         self._info: ModelInfo | None = None
 
     def prepare(self, *, refit: bool) -> StepRisk | None:
@@ -106,7 +117,7 @@ class FromProblems:
         plain = Arm(
             "rollouts", arm.task, None, arm.seed, arm.loaded_task, arm.settings, None, b"", NONE, policy
         )
-        return self._run(plain, ids, "Rollouts", "rollouts")
+        return self._run(replace(plain, recipe=arm.recipe), ids, "Rollouts", "rollouts")
 
     def solved(self, ids: Sequence[str], step_risk: StepRisk | None, stage: str) -> list[Trajectory]:
         steering = Calibration(fingerprint=self.fingerprint, step_risk=step_risk) if step_risk else NONE
@@ -136,24 +147,22 @@ class FromProblems:
     def _run(self, arm: Arm, ids: Sequence[str], stage: str, kind: str) -> list[Trajectory]:
         """A folder is named for all that it depends on, so a change starts another, and replays."""
         info, spec, live = self.info, arm.spec(), self.live
-        name = short_hash(
-            make_plan(spec, info).fingerprint, spec.describe(), info.model, info.dtype, self.data_hash
-        )
+        fingerprint = make_plan(spec, info).fingerprint
+        name = short_hash(fingerprint, spec.describe(), info.model, info.dtype, self.data_hash, *self._code)
         out = self.home / f"{kind}-{name}"
         others = [
             p for p in self._folders() if p != out and not identity.model_changes(read_manifest(p), info)
         ]
         source: Source = partial(_KeptOpen, live) if live else info
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*(no answer column|not UTF-8)")  # said when first read
-            tally = run_sweep(
-                self.sweep.model_copy(update={"out": out}),
-                on_progress=partial(self.on_progress, stage),
-                backend=source,
-                arms=[arm],
-                only=set(ids),
-                recordings=others,
-            )
+        tally = run_sweep(
+            self.sweep.model_copy(update={"out": out}),
+            on_progress=partial(self.on_progress, stage),
+            backend=source,
+            arms=[arm],
+            only=set(ids),
+            recordings=others,
+            in_file=self.in_file,
+        )
         if tally.not_recorded:
             raise DemurError(f"{tally.not_recorded} problems could not be replayed. {tally.first_error}")
         if tally.failed:
@@ -167,12 +176,25 @@ class FromProblems:
         return sorted(file.parent for file in self.home.glob(f"*/{MANIFEST}"))
 
 
-def _as_file(data: str | os.PathLike[str] | Iterable[Problem], home: Path) -> str:
-    if isinstance(data, str | os.PathLike):
-        return os.fspath(data)
+def _is_steered(task: Task) -> bool:
+    """A bare value goes by its fields, and free text by its checks, so neither needs step risk."""
+    return task.reasoning if task.typed else task.expects_answer or not task.checks
+
+
+def _code_hashes(arm: Arm, grader: Grader | None, problems: Sequence[Problem]) -> list[object]:
+    """Of the user's code, and of the rows that it reads. Empty if there is none, as in earlier releases."""
+    rows = identity.whole_row_hashes(problems) if identity.reads_rows([arm], grader) else None
+    return [each for each in (identity.part_hashes(arm), identity.grader_print(grader), rows) if each]
+
+
+def _as_problems(data: Iterable[Problem]) -> list[Problem]:
     problems = list(data) if isinstance(data, Iterable) else [data]
     if not all(isinstance(problem, Problem) for problem in problems):
         raise InputError("Give a file of problems, a run folder, or problems from demur.load_problems.")
+    return problems
+
+
+def _as_file(problems: list[Problem], home: Path) -> str:
     file = home / "problems.jsonl"
     try:
         home.mkdir(parents=True, exist_ok=True)

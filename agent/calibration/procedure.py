@@ -20,6 +20,7 @@ from demur.calibration.from_problems import FromProblems
 from demur.calibration.splits import FEWEST_PROBLEMS, divide, row_range
 from demur.calibration.steps import fit_step_risk
 from demur.calibration.verdicts import as_split, confidences_of, fit_confidence
+from demur.core.events import Result
 from demur.datasets import Problem
 from demur.errors import InputError
 from demur.experiments.folder import RunFolder
@@ -60,6 +61,7 @@ def calibrate(
     fit_rows: str | None = None,
     certify_rows: str | None = None,
     samples: int = 4,
+    grader: Callable[[Any, Result], bool] | str | None = None,
     runs: str | os.PathLike[str] | None = None,
     on_progress: Callable[[str, Tally], None] = lambda stage, tally: None,
     **settings: Any,
@@ -79,9 +81,12 @@ def calibrate(
             certified.
         certify_rows: The rows to certify on, such as "401-800". A row can serve for one try only.
         samples: Sampled traces for each problem, for fitting step risk.
+        grader: `grader(row, result)`, or its `file.py:name`. It says whether a reply is right, in place of a
+            column of answers.
         runs: The folder for the model's runs, from which the same call resumes. By default `out` + ".runs".
         on_progress: Called with the stage's name and its counts so far, as problems end.
         **settings: Those of `Agent` and `demur run`, such as `model`, `task`, `policy` and `answer_column`.
+            `output` and `checks` are as for `Agent.solve`, or are named as for `--schema` and `--check`.
 
     Returns:
         The calibration and its figures: `summary` in words, `certificate` (None if nothing was certified)
@@ -101,7 +106,7 @@ def calibrate(
         targets = _Targets(max_error=max_error, coverage=coverage, level=level, fit=fit, samples=samples)
     to_fit = row_range(fit_rows, "--fit-rows")
     to_certify = row_range(certify_rows, "--certify-rows")
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = {name: value for name, value in (settings | {"grader": grader}).items() if value is not None}
     file = None if out is None else Path(out).expanduser()
     if file:
         _check_output(file, data)
@@ -198,7 +203,7 @@ def _what_to_fit(source: FromFolder | FromProblems, targets: _Targets) -> Fit:
     if not labelled and (targets.certifying or targets.fit in ("confidence", "both")):
         raise InputError(
             "Confidence and a certificate need answers, and these rows have none. Add them (--answer-column "
-            "names the column), or fit step risk alone."
+            "names the column), give a --grader, or fit step risk alone."
         )
     if not labelled and targets.samples < 2:
         raise InputError("With no answers, step risk is fitted on agreement. Give --samples 2 or more.")

@@ -48,7 +48,7 @@ def fit_step_risk(trajectories: Sequence[Trajectory], same: Same) -> tuple[StepR
     problems: dict[str, list[Trajectory]] = {}
     for t in trajectories:
         problems.setdefault(question_hash(t.question), []).append(t)
-    labelled = any(t.trial and t.trial.reference is not None for t in trajectories)
+    labelled = any(t.trial and t.trial.correct is not None for t in trajectories)
     traces = [trace for key in sorted(problems) for trace in _traces(key, problems[key], same, labelled)]
     rows = [
         (trace, trace.path[: end + 1])

@@ -49,8 +49,9 @@ def fit_confidence(trajectories: Sequence[Trajectory], *, labels_only: bool) -> 
     costs["votes"] = fmean(t.usage.generated_tokens - _first_length(t) for t, _ in guessed)
     confidences = np.full(len(trajectories), np.nan)
     confidences[[tip is not None for tip in tips]] = expit(-held_out)
+    whole_replies = any(tip.answer is None for _, tip in guessed)
     return Fitted(
-        Confidence(model=model, probe=probe.model if probe else None),
+        Confidence(model=model, probe=probe.model if probe else None, whole_replies=whole_replies),
         confidences,
         worths(table, labels, penalty, _L1, held_out, costs),
         probe,
@@ -60,7 +61,7 @@ def fit_confidence(trajectories: Sequence[Trajectory], *, labels_only: bool) -> 
 def confidences_of(trajectories: Sequence[Trajectory], model: Confidence) -> Array:
     """Exactly as a solve would give them."""
     guesses = [(t, _guess(t)) for t in trajectories]
-    return np.array([model.of(t, tip) if tip else np.nan for t, tip in guesses])
+    return np.array([model.of(t, tip) if tip and model.covers(tip) else np.nan for t, tip in guesses])
 
 
 def as_split(trajectories: Sequence[Trajectory], confidences: Array) -> Split:
@@ -70,7 +71,8 @@ def as_split(trajectories: Sequence[Trajectory], confidences: Array) -> Split:
 
 
 def _guess(t: Trajectory) -> Step | None:
-    return None if t.tip is None or t.best_guess is None else t.steps[t.tip]
+    """One that failed the checks gets no confidence."""
+    return None if t.tip is None or t.best_guess is None or t.failed_checks else t.steps[t.tip]
 
 
 def _wrong(t: Trajectory) -> bool:

@@ -10,11 +10,15 @@ from typer import Option
 
 from demur.cli.flags import (
     AnswerColumn,
+    CheckNames,
     DecodingFlags,
+    GraderName,
     IdColumn,
     ModelFlags,
     QuestionColumn,
     ReplayFolder,
+    SchemaName,
+    SystemText,
     with_flags,
 )
 
@@ -40,6 +44,10 @@ class CalibrateFlags:
     ] = None
     samples: Annotated[int, Option(help="Sampled traces a problem, for step risk.")] = 4
     task: Annotated[str | None, Option(help="general (the default), math, choice, or a TOML file.")] = None
+    schema: SchemaName = None
+    check: CheckNames = None
+    system: SystemText = None
+    grader: GraderName = None
     policy: Annotated[str | None, Option(help="The policy to freeze. Default: self-correct.")] = None
     calibration: Annotated[str | None, Option(help="Keep this one's step risk and settings.")] = None
     max_tokens: Annotated[int | None, Option(help="The cap on all tokens generated for one problem.")] = None
@@ -80,6 +88,7 @@ def calibrate(
         bars[stage](tally)
 
     settings = {**vars(flags), "model": model.model, **model.options(), **decoding.settings()}
+    settings["check"] = flags.check or None
     with ExitStack() as stack:
         result = procedure.calibrate(data, out, on_progress=on_progress, **settings)
     if as_json:

@@ -18,6 +18,7 @@ from demur.utils.plugins import assignments
 if TYPE_CHECKING:
     from demur.planning.planner import Planner
     from demur.runtime.runtime import Runtime
+    from demur.tasks.task import Task
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -137,6 +138,22 @@ CalibrationName = Annotated[
 ]
 
 
+SchemaName = Annotated[
+    str | None, Option(metavar="FILE", help="The answer's type: a JSON Schema file, or file.py:Model.")
+]
+CheckNames = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A check to pass: file.py:name, quotes or arithmetic. Repeat for several."),
+]
+SystemText = Annotated[str | None, Option(metavar="TEXT", help="Instructions to add to the task's.")]
+GraderName = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="file.py:name of grader(row, result), to grade with in place of the answers."
+    ),
+]
+
+
 QuestionColumn = Annotated[str | None, Option(help="The column of questions. Default: found by its name.")]
 AnswerColumn = Annotated[str | None, Option(help="The column of answers. Default: found by its name.")]
 IdColumn = Annotated[str | None, Option(help="The column of ids. Default: found by its name.")]
@@ -158,6 +175,9 @@ def log_folder(given: Path | None) -> Path:
 @dataclass
 class AgentFlags:
     task: Annotated[str | None, Option(help="general (the default), math, choice, or a TOML file.")] = None
+    schema: SchemaName = None
+    check: CheckNames = None
+    system: SystemText = None
     policy: Annotated[
         str | None, Option(help="A name such as majority:n=4, or file.py:Name. Default: self-correct.")
     ] = None
@@ -175,13 +195,14 @@ class AgentFlags:
         from demur.runtime.opening import open_runtime
 
         model.quieten()
+        task = self._task()
         if sys.stderr.isatty():
             name = model.model or ("the model" if self.calibration else DEFAULT_MODEL)
             note("Connecting…" if "://" in name else f"Loading {name}…")  # a URL may hold a password
         runtime, planner = open_runtime(
             model.model,
             calibration=self.calibration,
-            task=self.task,
+            task=task,
             policy=self.policy,
             seed=self.seed,
             max_tokens=self.max_tokens,
@@ -194,3 +215,16 @@ class AgentFlags:
             note(f"{runtime.info.model}: {runtime.info.engine}")
         with closing(runtime):
             yield runtime, planner
+
+    def _task(self) -> "Task | str | None":
+        from demur.risk.calibration import Calibration, load_calibration
+        from demur.tasks.loading import load_task
+        from demur.tasks.recipe import Additions
+
+        additions = Additions.find(self.schema, self.check, self.system)
+        if not additions:
+            return self.task
+        fitted = None if self.task else load_calibration(self.calibration)
+        return load_task(
+            fitted.wording if isinstance(fitted, Calibration) else self.task or "general", additions
+        )

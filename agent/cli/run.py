@@ -12,11 +12,15 @@ from demur.cli.failure import FAILED
 from demur.cli.flags import (
     AnswerColumn,
     CalibrationName,
+    CheckNames,
     DecodingFlags,
+    GraderName,
     IdColumn,
     ModelFlags,
     QuestionColumn,
     ReplayFolder,
+    SchemaName,
+    SystemText,
     with_flags,
 )
 
@@ -30,6 +34,10 @@ class SweepFlags:
     task: Annotated[
         list[str] | None, Option(help="Repeat for several; NAME@all adds its variants. Default: general.")
     ] = None
+    schema: SchemaName = None
+    check: CheckNames = None
+    system: SystemText = None
+    grader: GraderName = None
     max_tokens: Annotated[list[int] | None, Option(help="A budget per problem. Repeat for several.")] = None
     seed: Annotated[list[int] | None, Option(help="Repeat for several. Default: 0.")] = None
     limit: Annotated[int | None, Option(help="Run only this many rows.")] = None

@@ -1,5 +1,6 @@
 """`demur solve`"""
 
+import json
 import sys
 import warnings
 from typing import Annotated
@@ -34,7 +35,8 @@ def solve(
             for warning in caught:
                 complain("Warning", str(warning.message))
     if as_json:
-        print_json(to_record(result.trajectory))
+        value = json.loads(result.answer) if result.trajectory.typed and result.answer else None
+        print_json(to_record(result.trajectory) | {"value": value})
     else:
         conclude(result)
     if flags.log_dir and any(warning.category is LogWarning for warning in caught):

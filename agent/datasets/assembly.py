@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from demur.datasets.choices import Choice, answer_letters, joint_letters
 from demur.datasets.columns import Named, key, lists_accepted_answers
@@ -23,6 +24,7 @@ from demur.datasets.problem import Problem
 from demur.datasets.questions import whole_question
 from demur.datasets.references import bare_letter, read_references, restore_lists
 from demur.datasets.rows import DataError, Row
+from demur.datasets.values import plain_row, read_any_text, read_values
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,22 @@ class _Draft:
 
 
 def assemble(rows: Sequence[Row], named: Named) -> ProblemSet:
+    originals = [plain_row(row) for row in rows]
     for row in rows:
         flatten(row)
     layout = _layout(rows, named)
     ids = _ids(rows, layout.id)
     check_commas(rows, layout.options)
     answer_columns = _answer_columns(rows, layout)
-    for column in answer_columns:
-        restore_lists(rows, column)
-    drafts = [_draft(row, layout, answer_columns) for row in rows]
+    if not named.typed:
+        for column in answer_columns:
+            restore_lists(rows, column)
+    drafts = [_draft(row, layout, answer_columns, named.typed) for row in rows]
     questions = [whole_question(draft.row, layout, draft.options) for draft in drafts]
     unsettled = [draft for draft in drafts if not draft.is_settled]
     _settle_letters([draft for draft in unsettled if draft.options], layout)
     _settle_numbers([draft for draft in unsettled if not draft.options])
-    problems = list(map(_problem, ids, questions, drafts))
+    problems = list(map(_problem, ids, questions, drafts, originals))
     return ProblemSet(problems, rows, layout)
 
 
@@ -142,10 +146,14 @@ def _check_no_stray_answer(row: Row, layout: Layout) -> None:
             )
 
 
-def _draft(row: Row, layout: Layout, answer_columns: list[str]) -> _Draft:
+def _draft(row: Row, layout: Layout, answer_columns: list[str], typed: bool) -> _Draft:
     if layout.scores and not row.is_empty(layout.scores):
         return _keyed(row, *read_scored_options(row, layout.scores))
-    references = [text for column in answer_columns for text in read_references(row, column)]
+    values = [text for column in answer_columns for text in read_values(row, column)] if typed else []
+    if values:
+        return _Draft(row, read_options(row, layout.options), values, is_settled=True)
+    read = read_any_text if typed else read_references
+    references = [text for column in answer_columns for text in read(row, column)]
     distractors = read_distractors(row, layout.distractors) if layout.distractors else []
     if references and distractors:
         texts = shuffled([references[0], *distractors], row.text(layout.question))
@@ -186,9 +194,9 @@ def _settle_numbers(drafts: list[_Draft]) -> None:
         draft.references = references
 
 
-def _problem(name: str, question: str, draft: _Draft) -> Problem:
+def _problem(name: str, question: str, draft: _Draft, row: dict[str, Any]) -> Problem:
     references = [bare_letter(text, question) for text in draft.references]
     if not references:
-        return Problem(name, question, None)
+        return Problem(name, question, None, row=row)
     answer, *alternatives = dict.fromkeys(references)
-    return Problem(name, question, answer, tuple(alternatives))
+    return Problem(name, question, answer, tuple(alternatives), row)

@@ -56,6 +56,8 @@ class Named:
     id: str | None = None
     reasoning: tuple[str, ...] = ()
     """Where rows hold reasoning too, the keys that its column may have."""
+    typed: bool = False
+    """An answer that is an object or a list is one value."""
 
     def wanted(self, role: str) -> tuple[str, ...]:
         """The keys that a column in this role may have, best first."""

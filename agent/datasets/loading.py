@@ -38,6 +38,7 @@ def load_problems(
     question_column: str | None = None,
     answer_column: str | None = None,
     id_column: str | None = None,
+    typed: bool = False,
 ) -> list[Problem]:
     """Read every problem in a file or a Hugging Face data set.
 
@@ -48,6 +49,7 @@ def load_problems(
         question_column: The column that holds the question.
         answer_column: The column that holds the reference answer, or a list of accepted ones.
         id_column: The column that names each row. Without one, rows count from 1.
+        typed: Read an answer that is an object or a list as one value, for a task with an `output`.
 
     Returns:
         The problems, in the order of the file.
@@ -61,14 +63,18 @@ def load_problems(
         ('Videos play with no sound on Android.', 'bug')
     """
     source = os.fspath(path)
-    problem_set = read_problem_set(source, Named(question_column, answer_column, id_column))
+    problem_set = read_problem_set(source, Named(question_column, answer_column, id_column, typed=typed))
+    warn_of_hidden_answers(source, problem_set)
+    return problem_set.problems
+
+
+def warn_of_hidden_answers(source: str, problem_set: ProblemSet) -> None:
     if problem_set.may_hide_answers:
         warnings.warn(
             f"{source}: no answer column was found, so nothing can be graded. If the answers are in one "
             f"of {listed(problem_set.layout.unread)}, name it with --answer-column.",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return problem_set.problems
 
 
 def read_problem_set(source: str, named: Named) -> ProblemSet:

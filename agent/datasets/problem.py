@@ -1,6 +1,8 @@
 """One problem of a set."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,7 +13,9 @@ class Problem:
         id: Unique in its set: the value of the id column, or else the row's number from 1.
         question: All that the model should see: any context, the question, and any options.
         answer: The short reference answer (a letter, for multiple choice), or None where there is none.
+            A typed value is given as JSON.
         alternatives: Other answers that are right too.
+        row: All of its columns as plain data, which is what a check or a grader is shown.
 
     Returns:
         A problem that cannot be changed. `demur.calibrate` takes a list of them in place of a file.
@@ -25,6 +29,7 @@ class Problem:
     question: str
     answer: str | None
     alternatives: tuple[str, ...] = ()
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -34,6 +34,12 @@ def read_references(row: Row, column: str) -> list[str]:
     """Each answer that the cell accepts."""
     cell = row.cells.get(column)
     values = cell.split(";") if isinstance(cell, str) and lists_accepted_answers(column) else _values(cell)
+    if any(isinstance(value, dict) for value in values):
+        raise DataError(
+            f"{column!r} holds an object, where one text or number is needed. Give its type with --schema "
+            "(to load_problems, typed=True), or name another column with --answer-column.",
+            row.place,
+        )
     texts = [row.as_text(value, column) for value in values]
     return [_short_answer(text, row, column) for text in texts if text]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from demur.answers.choices import extract_letter, listed_options
@@ -13,6 +14,8 @@ from demur.datasets.assembly import ProblemSet
 from demur.datasets.columns import listed
 from demur.datasets.notation import comma_decimals
 from demur.datasets.unused_options import unused_options
+from demur.tasks import typed_references
+from demur.tasks.output import Output
 from demur.tasks.task import Task
 from demur.tasks.variants import split_name
 
@@ -32,8 +35,12 @@ Fits = Callable[[str, str], bool]
 """Whether a reference, with its question, is one that a task could produce."""
 
 
-def data_warnings(problem_set: ProblemSet, problems: Sequence[Problem], tasks: Sequence[Task]) -> list[str]:
+def data_warnings(
+    problem_set: ProblemSet, problems: Sequence[Problem], tasks: Sequence[Task], *, by_grader: bool = False
+) -> list[str]:
     """What to tell the user about `problems`, the part of the set that will be run."""
+    if by_grader:  # the references are not used
+        return list(_unseen_options(problem_set, problems, tasks))
     messages = [
         *_missing_references(problem_set, problems),
         *_unseen_options(problem_set, problems, tasks),
@@ -133,12 +140,18 @@ def _requirements(task: Task) -> Iterator[tuple[str, Fits, float]]:
             return reference in choices or any(task.is_right(c, reference, question) for c in choices)
 
         yield f"not among the choices of the task {task.name!r}", is_choice, 0
+    elif task.typed and task.equivalent is None:
+        yield f"not values that fit the output of the task {task.name!r}", partial(_fits, task.typed), 0
     elif task.equivalent is None:
         if task.extract == "letter":
             yield f"not the letter or text of one option, as the task {task.name!r} needs", _is_option, 0
         yield "long prose, which no short final answer will equal", _is_short, 0
         if task.extract == "number":
             yield f"not numbers, as the task {task.name!r} needs", _is_maths, _WORDS_AMONG_NUMBERS
+
+
+def _fits(output: Output, reference: str, question: str) -> bool:
+    return typed_references.fits(reference, output)
 
 
 def _is_option(reference: str, question: str) -> bool:

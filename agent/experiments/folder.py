@@ -68,6 +68,12 @@ class Manifest(BaseModel):
     frozen: dict[str, Frozen] = {}
     """By `arm_name`."""
     calibrations: dict[str, Calibration] = {}
+    parts: dict[str, dict[str, str]] = {}
+    """By task, a hash of its schema and of each check and function."""
+    grader: str | None = None
+    """Its name and a hash of its code."""
+    whole_rows: dict[str, str] = {}
+    """A hash of all of each problem's columns, once a check or a grader may have read them."""
 
     def version_of(self, policy: str) -> int | None:
         """The version that a policy ran in here, or None if it has not run."""

@@ -12,6 +12,7 @@ from demur.core.backend import ModelInfo
 from demur.datasets import Problem
 from demur.errors import InputError
 from demur.experiments.folder import Frozen, Key, Manifest, arm_name
+from demur.experiments.grading import Grader
 from demur.experiments.sweep import Arm
 from demur.planning.plan import make_plan
 from demur.planning.spec import Spec
@@ -35,22 +36,44 @@ def task_hash(task: Task) -> str:
     return digest(task.prompt([]), task.choices, extract, task.reasoning)
 
 
-def describe(data: str, problems: Sequence[Problem], arms: Sequence[Arm]) -> dict[str, Any]:
+def whole_row_hashes(problems: Iterable[Problem]) -> dict[str, str]:
+    """The order of the columns does not count."""
+    return {problem.id: digest(sorted(problem.row.items(), key=lambda cell: cell[0])) for problem in problems}
+
+
+def part_hashes(arm: Arm) -> dict[str, str]:
+    return {name: digest(text) for name, text in arm.recipe.parts().items()} if arm.recipe else {}
+
+
+def grader_print(grader: Grader | None) -> str | None:
+    return f"{grader.name} #{digest(grader.code)}" if grader else None
+
+
+def reads_rows(arms: Sequence[Arm], grader: Grader | None) -> bool:
+    return grader is not None or any(arm.loaded_task.checks for arm in arms)
+
+
+def describe(
+    data: str, problems: Sequence[Problem], arms: Sequence[Arm], grader: Grader | None = None
+) -> dict[str, Any]:
     """The manifest's fields that can be known before the model is loaded."""
     spec = arms[0].spec()
     settings = {**spec.settings.model_dump(exclude={"seed", "max_tokens"}), "signals": sorted(spec.always)}
-    tasks = {arm.task: arm.loaded_task for arm in arms}
+    by_task = {arm.task: arm for arm in arms}
     return {
         "data": data,
         "rows": row_hashes(problems),
         "settings": settings,
         "policies": {arm.policy: digest(arm.policy_source.splitlines()) for arm in arms},
-        "tasks": {name: task_hash(task) for name, task in tasks.items()},
+        "tasks": {name: task_hash(arm.loaded_task) for name, arm in by_task.items()},
         "packages": {name: version(name) for name in _PACKAGES},
+        "parts": {name: part_hashes(arm) for name, arm in by_task.items()},
+        "grader": grader_print(grader),
+        "whole_rows": whole_row_hashes(problems) if reads_rows(arms, grader) else {},
     }
 
 
-def changes(old: Manifest, new: dict[str, Any], in_file: dict[str, str], done: Iterable[Key]) -> list[str]:
+def changes(old: Manifest, new: dict[str, Any], in_file: Sequence[Problem], done: Iterable[Key]) -> list[str]:
     """What differs from the run so far. Whatever no finished problem used is free to change."""
     finished = list(done)
     found = [
@@ -58,18 +81,47 @@ def changes(old: Manifest, new: dict[str, Any], in_file: dict[str, str], done: I
         for name, value in old.settings.items()
         if finished and new["settings"].get(name) != value
     ]
-    for kind, plural in (("policy", "policies"), ("task", "tasks")):
-        used = {getattr(key, kind) for key in finished} & new[plural].keys()
-        found += [
-            f"the {kind} {n} was edited"
-            for n in sorted(used)
-            if new[plural][n] != getattr(old, plural).get(n)
-        ]
-    if rows := sorted(
-        {key.problem for key in finished if in_file.get(key.problem) != old.rows.get(key.problem)}
-    ):
+    for name in sorted({key.policy for key in finished} & new["policies"].keys()):
+        if new["policies"][name] != old.policies.get(name):
+            found.append(f"the policy {name} was edited")
+    for name in sorted({key.task for key in finished} & new["tasks"].keys()):
+        found += _task_changes(name, old, new)
+    rows = _changed_rows(old, in_file, {key.problem for key in finished})
+    if rows:
         found.append(f"the data changed: {len(rows)} finished rows differ or are gone (id {rows[0]} is one)")
     return found
+
+
+def _task_changes(name: str, old: Manifest, new: dict[str, Any]) -> list[str]:
+    """A folder from before parts were recorded says nothing of them."""
+    now = new["parts"][name]
+    was = old.parts.get(name, now)
+    found = []
+    for part in sorted(was.keys() | now.keys()):
+        if was.get(part) != now.get(part):
+            change = "is new" if part not in was else "was edited" if part in now else "is left out"
+            found.append(f"in the task {name}, the {part} {change}")
+    if not found and new["tasks"][name] != old.tasks.get(name):
+        found.append(f"the task {name} was edited")
+    return found
+
+
+def _changed_rows(old: Manifest, in_file: Sequence[Problem], finished: set[str]) -> list[str]:
+    short = row_hashes(in_file)
+    whole = whole_row_hashes(problem for problem in in_file if problem.id in old.whole_rows)
+    return sorted(
+        name
+        for name in finished
+        if short.get(name) != old.rows.get(name) or whole.get(name) != old.whole_rows.get(name)
+    )
+
+
+def grader_changes(old: Manifest, grader: Grader | None) -> list[str]:
+    if old.grader == grader_print(grader):
+        return []
+    was = (old.grader or "none").partition(" #")[0]
+    now = grader.name if grader else "none"
+    return [f"the grader {now} was edited" if was == now else f"the grader was {was} and is now {now}"]
 
 
 def freeze(arms: Sequence[Arm], specs: Sequence[Spec], info: ModelInfo) -> dict[str, Any]:
@@ -113,7 +165,7 @@ def refuse(differences: list[str], folder: object, remedy: str) -> None:
 def merged(old: Manifest | None, new: dict[str, Any], info: ModelInfo) -> Manifest:
     """The manifest once this run's rows, policies and tasks are added."""
     if old:
-        grown = ("rows", "numbers", "policies", "tasks", "frozen", "calibrations")
+        grown = ("rows", "numbers", "policies", "tasks", "frozen", "calibrations", "parts", "whole_rows")
         new = new | {name: getattr(old, name) | new[name] for name in grown}
         for name, was in old.packages.items():
             if (now := new["packages"].get(name, was)) != was:

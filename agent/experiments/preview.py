@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 from demur.answers.choices import listed_options
 from demur.datasets import Problem
-from demur.datasets.columns import Named
+from demur.datasets.columns import listed
 from demur.datasets.loading import read_problem_set
 from demur.experiments.data_checks import data_warnings
+from demur.experiments.grading import Grader
 from demur.experiments.sweep import Arm, Sweep
 from demur.tasks.conversation import as_messages
 from demur.tasks.task import Task
@@ -26,19 +27,19 @@ _MAX_LINES = 40
 
 def preview(sweep: Sweep, arms: Sequence[Arm]) -> None:
     """Log the first problem as it will be asked, and warn of whatever would spoil the grading."""
-    named = Named(sweep.question_column, sweep.answer_column, sweep.id_column)
+    grader = sweep.load_grader()
     with warnings.catch_warnings(action="ignore"):  # the run gives these when it reads the file
-        problem_set = read_problem_set(sweep.data, named)
+        problem_set = read_problem_set(sweep.data, sweep.columns(arms))
     problems = problem_set.problems[sweep.skip :][: sweep.limit]
     if not problems:
         return
-    logger.info("%s", describe(problems[0], arms[0].loaded_task))
+    logger.info("%s", describe(problems[0], arms[0].loaded_task, grader))
     tasks = [arm.loaded_task for arm in arms]
-    for message in data_warnings(problem_set, problems, tasks):
+    for message in data_warnings(problem_set, problems, tasks, by_grader=grader is not None):
         warnings.warn(f"{sweep.data}: {message}", stacklevel=2)
 
 
-def describe(problem: Problem, task: Task) -> str:
+def describe(problem: Problem, task: Task, grader: Grader | None = None) -> str:
     asked = task.prompt(as_messages(problem.question))[-1]["content"]
     references = [_shown_reference(text, problem.question, asked) for text in problem.references]
     heading = "References (any is right)" if len(references) > 1 else "Reference"
@@ -46,8 +47,11 @@ def describe(problem: Problem, task: Task) -> str:
     lines = [
         f"The first problem (id {_shortened(problem.id, _MAX_REFERENCES)}), as it will be asked:",
         textwrap.indent(_shortened(asked.rstrip(), _MAX_QUESTION), "    "),
-        f"{heading}: {_shortened(one_line, _MAX_REFERENCES) or 'none'}",
     ]
+    if grader:
+        lines.append(f"Graded by {grader.name}, whose row has {listed(problem.row)}")
+    else:
+        lines.append(f"{heading}: {_shortened(one_line, _MAX_REFERENCES) or 'none'}")
     return spelt_out("\n".join(lines))
 
 

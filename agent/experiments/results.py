@@ -15,6 +15,7 @@ NAME = "results.csv"
 _OF_TRIAL = (*Key._fields, "reference", "correct")
 _OF_TRAJECTORY = ("status", "answer", "best_guess", "reason", "error", "question", "text", "id")
 _OF_USAGE = ("generated_tokens", "total_tokens")
+_COLUMNS = (*_OF_TRIAL, *_OF_TRAJECTORY, *_OF_USAGE, "confidence", "risk", "seconds")
 
 
 def write_results(folder: RunFolder, order: Mapping[str, int]) -> None:
@@ -24,11 +25,15 @@ def write_results(folder: RunFolder, order: Mapping[str, int]) -> None:
         if t.trial:
             parts = ((t.trial, _OF_TRIAL), (t, _OF_TRAJECTORY), (t.usage, _OF_USAGE))
             values = [getattr(part, name) for part, names in parts for name in names]
-            rows.append(
-                (order.get(t.trial.problem, len(order)), ["" if v is None else safe_cell(v) for v in values])
-            )
+            values += [t.confidence, t.risk, round(t.usage.seconds, 3)]
+            rows.append((order.get(t.trial.problem, len(order)), list(map(_cell, values))))
     rows.sort(key=lambda row: (row[0], list(map(str, row[1][: len(Key._fields)]))))
     text = io.StringIO()
-    csv.writer(text).writerows([(*_OF_TRIAL, *_OF_TRAJECTORY, *_OF_USAGE), *(cells for _, cells in rows)])
+    csv.writer(text).writerows([_COLUMNS, *(cells for _, cells in rows)])
     with folder.writing():
         folder.replace(folder.path / NAME, [text.getvalue().encode("utf-8-sig")])
+
+
+def _cell(value: object) -> object:
+    """What was not measured is left empty."""
+    return "" if value is None or value != value else safe_cell(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,11 +15,15 @@ from demur.backends.registry import NO_SCORING_MODEL, is_url, options_of, runs_i
 from demur.core.backend import Backend, ModelInfo
 from demur.core.defaults import DEFAULT_MODEL
 from demur.core.policy import traits_of
-from demur.datasets import Problem, load_problems
+from demur.core.trajectory import Trajectory
+from demur.datasets import Problem
+from demur.datasets.loading import read_problem_set, warn_of_hidden_answers
 from demur.errors import DemurError, InputError
 from demur.experiments import identity
 from demur.experiments.folder import Key, Manifest, RunFolder, read_manifest
+from demur.experiments.grading import Grader, GradingError, grade
 from demur.experiments.recordings import add_rollouts, read_rollouts
+from demur.experiments.regrading import met_grading_fault, regrade
 from demur.experiments.results import write_results
 from demur.experiments.solver import Solved, Solver, Solves, Unit
 from demur.experiments.sweep import Arm, Sweep
@@ -46,6 +51,9 @@ class Tally:
     failed: int = 0
     not_recorded: int = 0
     first_error: str | None = None
+    ungraded: int = 0
+    """Of the failed, those that the model finished, and that met a fault in the grading."""
+    grading_error: str | None = None
     engine: str = ""
     model_seconds: float = 0.0
     """The model's time on the trajectories that this attempt has ended. A shared step counts once."""
@@ -67,25 +75,28 @@ def run_sweep(
     arms: Sequence[Arm] | None = None,
     only: Collection[str] | None = None,
     recordings: Sequence[Path] = (),
+    in_file: list[Problem] | None = None,
 ) -> Tally:
     """Everything that can be checked is checked before the model loads.
 
-    `arms` replace the sweep's own, `only` names the problems to run, and `recordings` are further run
-    folders of the same model to replay.
+    `arms` replace the sweep's own, `in_file` are its problems if they have been read, `only` names those to
+    run, and `recordings` are further run folders of the same model to replay.
     """
     out = sweep.folder()
-    in_file, problems = sweep_problems(sweep)
-    problems = [problem for problem in problems if only is None or problem.id in only]
-    numbers = {problem.id: number for number, problem in enumerate(in_file, 1)}
     arms = arms or sweep.arms()
+    grader = sweep.load_grader()
+    in_file = in_file or read_problems(sweep, arms)
+    problems = [problem for problem in chosen_problems(sweep, in_file) if only is None or problem.id in only]
+    numbers = {problem.id: number for number, problem in enumerate(in_file, 1)}
     specs = [arm.spec() for arm in arms]  # a policy's file may be edited while the model loads
     recorded = read_manifest(sweep.replay) if sweep.replay else None
     with RunFolder.hold(out) as folder:
         old = folder.manifest
-        new = identity.describe(sweep.data, problems, arms)
+        new = identity.describe(sweep.data, problems, arms, grader)
         new["policies"] |= _with_scorer_files(new["policies"], specs, old)
         if old:
-            _refuse(folder, identity.changes(old, new, identity.row_hashes(in_file), folder.done))
+            _refuse(folder, identity.changes(old, new, in_file, folder.done))
+            _keep_to_one_grader(folder, old, in_file, arms, grader)
         source = backend or model_source(sweep, arms[0], recorded, old)
         with closing(make_solver(arms, source)) as solver:
             if recorded:
@@ -97,20 +108,30 @@ def run_sweep(
                 _refuse(folder, identity.steering_changes(old, new["frozen"], folder.done))
             folder.save(identity.merged(old, new, solver.info))
             replays = [sweep.replay, *recordings] if sweep.replay else list(recordings)
-            tally = _Attempt(folder, problems, arms, replays, on_progress).finish(solver)
+            tally = _Attempt(folder, problems, arms, grader, replays, on_progress).finish(solver)
         write_results(folder, {name: number - 1 for name, number in numbers.items()})
+    if tally.ungraded:
+        raise GradingError(
+            f"{tally.ungraded} of {tally.total} were not graded. {tally.grading_error} Correct it, and run "
+            "the same command again: what the model wrote is kept."
+        )
     if tally.failed == tally.total:
         raise DemurError(f"Every problem failed. {tally.first_error}")
     return tally
 
 
-def sweep_problems(sweep: Sweep) -> tuple[list[Problem], list[Problem]]:
-    """All of the file's, and those to run."""
-    columns = sweep.model_dump(include={"question_column", "answer_column", "id_column"})
-    in_file = load_problems(sweep.data, **columns)
+def read_problems(sweep: Sweep, arms: Sequence[Arm]) -> list[Problem]:
+    """All of the file's. A grader needs no answers."""
+    problem_set = read_problem_set(sweep.data, sweep.columns(arms))
+    if sweep.grader is None:
+        warn_of_hidden_answers(sweep.data, problem_set)
+    return problem_set.problems
+
+
+def chosen_problems(sweep: Sweep, in_file: list[Problem]) -> list[Problem]:
     if sweep.skip >= len(in_file):
         raise InputError(f"--skip {sweep.skip} leaves none of the {len(in_file)} rows. Lower it.")
-    return in_file, in_file[sweep.skip :][: sweep.limit]
+    return in_file[sweep.skip :][: sweep.limit]
 
 
 def model_source(sweep: Sweep, arm: Arm, recorded: Manifest | None, old: Manifest | None) -> Source:
@@ -168,6 +189,23 @@ def _refuse(folder: RunFolder, differences: list[str]) -> None:
     identity.refuse(differences, folder.path, "Put that back, or give another --out.")
 
 
+def _keep_to_one_grader(
+    folder: RunFolder, old: Manifest, in_file: list[Problem], arms: Sequence[Arm], grader: Grader | None
+) -> None:
+    """A grader that met a fault may be corrected, and then grades everything again."""
+    if not folder.done:
+        return
+    changes = identity.grader_changes(old, grader)
+    tasks = {arm.task: arm.loaded_task for arm in arms}
+    if grader and old.grader and {key.task for key in folder.done} <= tasks.keys():
+        stale = met_grading_fault(folder) if changes else not grader.in_file
+        if stale:
+            regrade(folder, {problem.id: problem for problem in in_file}, tasks, grader)
+            return
+    remedy = f"Put that back, or grade its steps anew: give another --out, and --replay {folder.path}."
+    identity.refuse(changes, folder.path, remedy)
+
+
 class _Attempt:
     """One attempt at the trajectories that the folder still lacks."""
 
@@ -176,10 +214,13 @@ class _Attempt:
         folder: RunFolder,
         problems: list[Problem],
         arms: Sequence[Arm],
+        grader: Grader | None,
         replays: list[Path],
         on_progress: Callable[[Tally], None],
     ) -> None:
         self.folder = folder
+        self.grader = grader
+        self.tasks = {arm.task: arm.loaded_task for arm in arms}
         self.on_progress = on_progress
         self.recordings = [*replays, folder.path]
         self.tally = Tally(len(problems) * len(arms))
@@ -205,7 +246,8 @@ class _Attempt:
         with closing(solver.solve(self._units())) as results:
             for solved in results:
                 self._store(solved)
-                if not tally.done and len(self.todo) > FAILURES_TO_STOP and first <= folder.failed.keys():
+                hopeless = not (tally.done or tally.ungraded) and first <= folder.failed.keys()
+                if hopeless and len(self.todo) > FAILURES_TO_STOP:
                     raise DemurError(
                         f"The first {FAILURES_TO_STOP} problems all failed, so the run stops. "
                         f"{tally.first_error}"
@@ -223,6 +265,7 @@ class _Attempt:
         assert t.trial
         with self.folder.writing():
             added = add_rollouts(self.folder.path, solved.problem.question, solved.rollouts)
+        self._grade(t, solved.problem)
         self.folder.add(t)
         tally.model_seconds += sum(value.get("seconds", 0) for _, value in added if isinstance(value, dict))
         tally.notes |= dict.fromkeys(t.notes)
@@ -233,3 +276,19 @@ class _Attempt:
             tally.not_recorded += solved.not_recorded
             tally.first_error = tally.first_error or f"Problem {t.trial.problem}, {t.trial.policy}: {t.error}"
         self.on_progress(tally)
+
+    def _grade(self, t: Trajectory, problem: Problem) -> None:
+        """After a fault the run goes on, since its steps are recorded and will not be generated again."""
+        assert t.trial
+        tally = self.tally
+        try:
+            grade(t, problem, self.tasks[t.trial.task], self.grader)
+        except GradingError as error:
+            if t.error:
+                return
+            t.status = "failed"
+            t.error = str(error)
+            tally.ungraded += 1
+            if tally.grading_error is None:
+                tally.grading_error = f"Problem {problem.id}: {error}"
+                warnings.warn(f"{tally.grading_error} The run goes on, to be graded later.", stacklevel=2)

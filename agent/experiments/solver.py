@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import queue
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from demur.answers.choices import listed_options
 from demur.backends.remote.signals import FORMULAS
 from demur.backends.replay import Entry, Replay, Rollouts
 from demur.core.backend import Backend, ModelInfo
 from demur.core.scorer import TokenScorer
 from demur.core.trajectory import Trajectory, Trial
 from demur.datasets import Problem
-from demur.datasets.choices import joint_letters
 from demur.errors import NotRecordedError
 from demur.experiments.sweep import Arm
 from demur.planning.plan import make_plan
@@ -24,7 +23,6 @@ from demur.runtime.run import Run
 from demur.runtime.runtime import Runtime
 from demur.scorers.registry import NAMES, find_scorers
 from demur.tasks.conversation import as_messages
-from demur.tasks.task import Task
 
 _IN_HAND = 512  # trajectories; beyond the engine's batch, they only wait
 
@@ -70,8 +68,8 @@ class Solver:
         self.runtime = Runtime(self.replay)
 
     def solve(self, units: Iterable[Unit]) -> Generator[Solved, None, None]:
-        """Each trajectory as it ends, graded. A failure is a trajectory too."""
-        ended: queue.SimpleQueue[tuple[Run, Unit, list[Entry], Task]] = queue.SimpleQueue()
+        """Each trajectory as it ends. A failure is a trajectory too."""
+        ended: queue.SimpleQueue[tuple[Run, Unit, list[Entry]]] = queue.SimpleQueue()
         units, in_hand = iter(units), 0
         while True:
             calls: list[Call] = []
@@ -83,49 +81,35 @@ class Solver:
                 in_hand += len(calls)
             if not in_hand:
                 return
-            run, unit, rollouts, task = ended.get()
+            run, unit, rollouts = ended.get()
             in_hand -= 1
-            yield _graded(run, unit.problem, rollouts, task)
+            yield _solved(run, unit.problem, rollouts)
 
     def close(self) -> None:
         self.runtime.close()
 
-    def _calls(self, unit: Unit, put: Callable[[tuple[Run, Unit, list[Entry], Task]], None]) -> list[Call]:
+    def _calls(self, unit: Unit, put: Callable[[tuple[Run, Unit, list[Entry]]], None]) -> list[Call]:
         problem = unit.problem
         rollouts = Rollouts(unit.rollouts)
         calls = []
         for index in unit.arms:
             arm, plan = self.arms[index], self.plans[index]
+            row = copy.deepcopy(problem.row) if plan.task.checks else None
             call = self.runtime.prepare(
-                plan, as_messages(problem.question), encoder=self.replay.view(rollouts)
+                plan, as_messages(problem.question), encoder=self.replay.view(rollouts), row=row
             )
             run = call.run
             run.t.trial = Trial(problem.id, arm.policy, arm.task, arm.budget, arm.seed, problem.answer)
             self.replay.rollouts[run.t.id] = rollouts
-            run.future.add_done_callback(partial(_hand_over, put, run, unit, rollouts, plan.task))
+            run.future.add_done_callback(partial(_hand_over, put, run, unit, rollouts))
             calls.append(call)
         return calls
 
 
-def _hand_over(
-    put: Callable[..., None], run: Run, unit: Unit, rollouts: Rollouts, task: Task, _: object
-) -> None:
-    put((run, unit, rollouts.take_used(), task))  # on the worker's thread, which alone touches the rollouts
+def _hand_over(put: Callable[..., None], run: Run, unit: Unit, rollouts: Rollouts, _: object) -> None:
+    put((run, unit, rollouts.take_used()))  # on the worker's thread, which alone touches the rollouts
 
 
-def _is_right(answer: str, problem: Problem, task: Task) -> bool:
-    if any(task.is_right(answer, reference, problem.question) for reference in problem.references):
-        return True
-    return joint_letters(answer, listed_options(problem.question)) in problem.references
-
-
-def _graded(run: Run, problem: Problem, rollouts: list[Entry], task: Task) -> Solved:
-    t = run.t
-    assert t.trial
-    t.usage.seconds = run.model_seconds  # waiting in a shared batch is no cost of the policy's
-    if problem.references:
-        answers = {t.best_guess, *(step.answer for step in t.steps)}
-        right = {answer for answer in answers if answer is not None and _is_right(answer, problem, task)}
-        t.trial.correct = t.best_guess in right
-        t.trial.right_tips = [step.id for step in t.steps if step.answer in right]
-    return Solved(problem, t, rollouts, isinstance(run.future.exception(), NotRecordedError))
+def _solved(run: Run, problem: Problem, rollouts: list[Entry]) -> Solved:
+    run.t.usage.seconds = run.model_seconds  # waiting in a shared batch is no cost of the policy's
+    return Solved(problem, run.t, rollouts, isinstance(run.future.exception(), NotRecordedError))

@@ -14,6 +14,7 @@ from demur.errors import InputError
 from demur.risk.drift import Band
 from demur.risk.fingerprint import Fingerprint, ModelPrint, short_hash
 from demur.risk.models import Confidence, StepRisk, Stored
+from demur.tasks.task import Task
 from demur.utils.files import decode
 from demur.utils.validation import checking
 
@@ -61,6 +62,11 @@ class Calibration(Stored):
     @cached_property
     def digest(self) -> str:
         return short_hash(self.model_dump_json())
+
+    @property
+    def wording(self) -> Task:
+        """Its task without the Python code, which has to be given again."""
+        return self.fingerprint.setup.task.task()
 
     def model_to_load(self, model: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The model and its options, with those left unset filled in."""

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from demur.core.field_votes import FieldVotes, passed
 from demur.core.memo import fold
 from demur.core.risk_rule import trace_risk
 from demur.core.trajectory import Step, Trajectory
@@ -63,7 +64,29 @@ def verdict_features(t: Trajectory, tip: Step) -> Features:
         "risk:faults": sum(bool(step.fault) for step in t.steps),
         "length:generated": t.usage.generated_tokens,
     }
-    return _finite(found)
+    return _finite(found | _field_features(t, tip))
+
+
+def _field_features(t: Trajectory, tip: Step) -> Features:
+    """Of a typed reply. `fields:risk` is the trajectory's `risk`, which is not yet set during a solve."""
+    if not t.typed:
+        return {}
+    votes = FieldVotes(t, [tip, *passed(t)])
+    fields = votes.compared(tip)
+    found: Features = {
+        "fields:count": len(fields),
+        "fields:null": sum(field.value == "null" for field in fields),
+        "fields:absent": sum(field.absent for field in fields),
+        "fields:doubtful": len(votes.doubtful(tip)),
+        "fields:least-share": min(map(votes.share, fields), default=1.0),
+    }
+    risk = votes.risk(tip)
+    if risk is not None:
+        found["fields:risk"] = log_odds(risk)
+    probabilities = [field.probability for field in fields if field.probability is not None]
+    if probabilities:
+        found["fields:least-probability"] = log_odds(min(probabilities))
+    return found
 
 
 def layer_features(t: Trajectory) -> Features:

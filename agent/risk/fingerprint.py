@@ -93,6 +93,13 @@ class TaskPrint(Stored):
             }
         )
 
+    def differences(self, now: TaskPrint) -> list[str]:
+        """The fields that differ, with the functions that only one side has."""
+        fields = TaskPrint.model_fields.keys() - {"name"}
+        edited = sorted(key for key in fields if getattr(self, key) != getattr(now, key))
+        unshared = ", ".join(sorted(set(self.functions) ^ set(now.functions)))
+        return [f"functions: {unshared}" if key == "functions" and unshared else key for key in edited]
+
     def task(self) -> Task:
         output = None if self.output is None else json.loads(self.output)
         return Task(**self.model_dump(exclude={"functions", "output"}), output=output)
@@ -136,8 +143,8 @@ class Setup(Stored):
     def differences(self, now: Setup, *, search: bool) -> list[str]:
         """Without `search`, only what bears on a single trace."""
         found = [_change("the step rule", self.step_rule, now.step_rule)]
-        fields = TaskPrint.model_fields.keys() - {"name"}
-        if edited := sorted(key for key in fields if getattr(self.task, key) != getattr(now.task, key)):
+        edited = self.task.differences(now.task)
+        if edited:
             named = _change("task", self.task.name, now.task.name) or f"the task {now.task.name} differs"
             found.append(f"{named} (in its {', '.join(edited)})")
         if search:

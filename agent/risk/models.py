@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
 from demur.core.risk_rule import is_faulty, logistic
 from demur.core.trajectory import Step, Trajectory
@@ -92,6 +92,11 @@ class StepRisk(Stored):
 class Confidence(Stored):
     model: Linear
     probe: LayerProbe | None = None
+    whole_replies: bool = Field(default=False, exclude_if=lambda whole: not whole)
+    """A grader judged replies that have no short answer. Unset, it is left out, so digests stay the same."""
+
+    def covers(self, tip: Step) -> bool:
+        return self.whole_replies or tip.answer is not None
 
     def of(self, t: Trajectory, tip: Step) -> float:
         """The probability that the answer at `tip` is right."""

@@ -17,6 +17,7 @@ from demur.core.checks import Check, Checks, as_checks
 from demur.core.trajectory import Message
 from demur.errors import InputError
 from demur.tasks.output import Output, load_output
+from demur.tasks.typed_references import matches, same_data
 from demur.utils.files import read_toml
 from demur.utils.validation import checking
 
@@ -171,13 +172,15 @@ class Task:
         if self.equivalent:
             return bool(self.equivalent(a, b))
         if self.output is not None:
-            return _same_json(a, b)
+            return same_data(a, b)
         if self.choices and a in self.choices and b in self.choices:
             return a == b
         return answers.equivalent(a, b)
 
     def is_right(self, answer: str, reference: str, question: str) -> bool:
         """Grade an answer. A reference may give an option by its letter or by its text."""
+        if self.typed and not self.equivalent:
+            return matches(answer, reference, self.typed)
         if self.same(answer, reference):
             return True
         options = listed_options(question)
@@ -185,18 +188,6 @@ class Task:
             return answer == extract_choice(reference, self.choices)
         letter = extract_letter(answer, options) if options else None
         return letter is not None and letter == extract_letter(reference, options)
-
-
-def _same_json(a: str, b: str) -> bool:
-    """A reference that is not JSON is taken for a string."""
-
-    def data(text: str) -> Any:
-        try:
-            return json.loads(text)
-        except ValueError:
-            return text
-
-    return bool(data(a) == data(b))
 
 
 def built_in_task(name: str) -> Task:

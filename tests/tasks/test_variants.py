@@ -8,7 +8,7 @@ from scripted import solve
 from demur import Task
 from demur.answers.choices import listed_options
 from demur.errors import InputError
-from demur.tasks.loading import load_task, load_tasks
+from demur.tasks.loading import load_recipes, load_task
 from demur.tasks.variants import reordered, respaced
 
 QUESTION = "Which is a metal?\n(A) oak\n(B) iron\n(C) clay"
@@ -129,9 +129,10 @@ def test_votes_by_letter_and_by_text_fall_together():
 
 def test_all_is_the_task_and_the_variants_it_can_have(task_file):
     path = task_file('instructions = "Pick."')
-    tasks = load_tasks(
-        ["general@all", "general@spacing", "mine@all"], lambda n: {"mine": str(path)}.get(n, n)
+    recipes = load_recipes(
+        ["general@all", "general@spacing", "mine@all"], locate=lambda n: {"mine": str(path)}.get(n, n)
     )
+    tasks = {name: recipe.task() for name, recipe in recipes.items()}
     general = ["general", "general@examples", "general@options", "general@spacing"]
     assert (
         list(tasks)
