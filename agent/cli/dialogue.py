@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable
 from typing import cast, get_args
 
-from demur.cli.live import conclude, follow
+from demur.cli.conclusion import conclude
+from demur.cli.live import follow
 from demur.cli.terminal import complain, console, note
 from demur.cli.tree import print_tree
 from demur.core.events import Result

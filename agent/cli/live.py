@@ -10,9 +10,10 @@ from rich.live import Live
 from rich.segment import Segment
 from rich.spinner import Spinner
 
-from demur.cli.terminal import console, inert, note, note_once
-from demur.cli.transcript import Transcript, footnote, verdict
-from demur.core.events import Progress, Result, in_words
+from demur.cli.step_text import objections, redoing, told, wording
+from demur.cli.terminal import console, note
+from demur.cli.transcript import Transcript
+from demur.core.events import Progress, Result
 from demur.core.trajectory import Decision, Step
 
 Events = Generator[Progress | Result, None, None]
@@ -39,16 +40,27 @@ def follow(events: Events, *, quiet: bool = False) -> Result:
             return _on_screen(events, transcript, screen)
         for event in events:
             transcript.add(event)
-            if isinstance(event, Step) and not quiet:
-                note(f"[{event.branch}] {event.text.strip()}")
-            elif (
-                isinstance(event, Decision)
-                and event in transcript.notes.get(event.tip or 0, ())
-                and not quiet
-            ):
-                note(f"[{transcript.t.steps[event.tip or 0].branch}] {in_words(event, transcript.t)}")
+            if not quiet:
+                _as_lines(event, transcript)
     assert isinstance(event, Result)
     return event
+
+
+def _as_lines(event: Progress | Result, transcript: Transcript) -> None:
+    t = transcript.t
+    if isinstance(event, Step):
+        above, lead_in, own = wording(t, event)
+        redone = redoing(t, event)
+        mended = "\n".join(filter(None, [above, lead_in + own])) if event.rewritten else own
+        lines = [redone and f"({redone})", mended, *(f"! {line.plain}" for line in objections(event))]
+        branch = event.branch
+    elif isinstance(event, Decision) and event in transcript.notes.get(event.tip or 0, ()):
+        lines = [told(event, t)]
+        branch = t.steps[event.tip or 0].branch
+    else:
+        return
+    for line in "\n".join(filter(None, lines)).splitlines():
+        note(f"[{branch}] {line}")
 
 
 def _on_screen(events: Events, transcript: Transcript, screen: Console) -> Result:
@@ -63,17 +75,3 @@ def _on_screen(events: Events, transcript: Transcript, screen: Console) -> Resul
             screen.print(transcript.render())
     assert isinstance(event, Result)
     return event
-
-
-def conclude(result: Result) -> None:
-    """The result on standard output. Its reasoning is repeated only if it was not just seen there."""
-    out, t = console(), result.trajectory
-    watched = out.is_terminal and console(stderr=True).is_terminal
-    if not watched and result.status == "answered" and result.text != result.answer:
-        out.out(inert(result.text))
-    if line := verdict(t):
-        out.print(line, soft_wrap=True)
-    if watched:
-        note(footnote(t))
-    for text in result.notes:
-        note_once(text)

@@ -21,7 +21,8 @@ def solve(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
 ) -> None:
     """Solve one problem. Exits with 3 if it abstains."""
-    from demur.cli.live import conclude, follow
+    from demur.cli.conclusion import conclude
+    from demur.cli.live import follow
     from demur.cli.terminal import complain, print_json
     from demur.runtime.log import to_record
     from demur.tasks.conversation import as_messages

@@ -34,6 +34,11 @@ def note(message: str) -> None:
 note_once = cache(note)
 
 
+def print_exactly(text: str) -> None:
+    """Past the console, which would turn tabs into spaces."""
+    print(text, file=console().file, flush=True)
+
+
 def print_json(value: object) -> None:
     """One line of ASCII, so that no control character reaches a terminal. NaN is null."""
     from pydantic_core import to_json

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from rich.table import Table
 from rich.text import Text
 
+from demur.cli.step_text import indented, objections, redoing, text_of, told, wording
 from demur.cli.terminal import inert, risk_style
-from demur.core.events import Draft, Progress, Result, in_words
-from demur.core.trajectory import Decision, Step, Trajectory
+from demur.core.events import Draft, Progress, Result
+from demur.core.trajectory import CHECK_FAULTS, Decision, Step, Trajectory
 
 _ENDINGS = {"budget": "cut off", "empty": "nothing said", "nan": "not a number"}
 _REASONS = {
     "low-risk": "the kept steps are low in risk",
     "agreement": "the attempts agree",
     "vote": "the leading answer",
+    "checked": "it passed the checks",
 }
 
 
@@ -28,7 +30,7 @@ class _Line:
 
 
 class Transcript:
-    """Built from a stream's events. The first trace and the kept one are told in full, others in a line."""
+    """Built from a stream's events. The first trace, its repairs and the kept one are told in full."""
 
     def __init__(self) -> None:
         self.t = Trajectory()
@@ -62,41 +64,52 @@ class Transcript:
         branches: dict[int, list[Step]] = {}
         for step in self.t.steps:
             branches.setdefault(step.branch, []).append(step)
+        rejected = any(step.fault_kind in CHECK_FAULTS for step in self.t.steps)
         first_end = min((s.round for s in self.t.steps if s.end or s.dropped), default=None)
         for branch in sorted(branches.keys() | self.drafts.keys()):
             steps, draft = branches.get(branch, []), self.drafts.get(branch)
             retry = steps[0].origin == "backtrack" if steps else bool(self.notes)
             began_early = first_end is None or (bool(steps) and steps[0].round <= first_end)
-            if branch == 0 or (retry and began_early):
+            if branch == 0 or (retry and (began_early or rejected)):
                 yield from self._in_full(steps, draft)
             elif any(step.kept for step in steps):
                 yield _Line("•", Text(f"{self._origin(steps)}:", "dim"))
                 yield from self._in_full(steps, draft)
             else:
                 yield self._in_brief(steps, draft)
+                yield from (_Line("!", line, str(line.style)) for step in steps for line in objections(step))
 
     def _in_full(self, steps: list[Step], draft: str | None) -> Iterator[_Line]:
         for step in steps:
             struck = step.retracted and not step.kept
             style = risk_style(step.risk)
-            above, lead_in, own = wording(step)
+            above, lead_in, own = wording(self.t, step)
+            redone = redoing(self.t, step)
+            if redone:
+                yield _Line("↳", Text(f"{redone}:", "cyan"), "cyan")
             if above:
                 yield _Line("│", Text(above, "italic dim"))
             shade = f"strike {style or 'dim'}" if struck else style
             text = Text.assemble((lead_in, "italic"), own, style=shade)
             if text:
                 yield _Line("✗" if struck else "│", text, style or "dim")
-            for told in dict.fromkeys(in_words(move, self.t) for move in self.notes.get(step.id, ())):
-                yield _Line("↩", Text(inert(told), "cyan"), "cyan")
+            yield from (_Line("!", line, str(line.style)) for line in objections(step))
+            for words in dict.fromkeys(told(move, self.t) for move in self.notes.get(step.id, ())):
+                yield _Line("↩", Text(words, "cyan"), "cyan")
         if draft:
-            yield _Line("│", Text(inert(draft.strip()), "dim"))
+            so_far = indented(text_of(steps[-1] if steps else None), draft)
+            yield _Line("│", Text(inert(so_far.rstrip()), "dim"))
 
     def _in_brief(self, steps: list[Step], draft: str | None) -> _Line:
         last = steps[-1] if steps else None
-        if last and (last.end or last.dropped or (last.retracted and not draft)):
+        if last and last.aside:
+            outcome = "→ " + " ".join(last.text.split())
+        elif last and last.fault_kind in CHECK_FAULTS and last.answer is None:
+            outcome = "… " + " ".join(last.own_text.split())
+        elif last and (last.end or last.dropped or (last.retracted and not draft)):
             state = "dropped" if last.dropped else "taken back" if not last.end else _ENDINGS.get(last.end)
             outcome = f"→ {last.answer}" if last.answer is not None else f"({state or 'no answer'})"
-            outcome += f", {last.fault}" if last.fault else ""
+            outcome += f", {last.fault}" if last.fault and last.fault_kind not in CHECK_FAULTS else ""
         else:
             outcome = "… " + " ".join((draft or (last.text if last else "")).split())
         text = Text(inert(f"{self._origin(steps)} {outcome}"), "dim", no_wrap=True, overflow="ellipsis")
@@ -107,22 +120,21 @@ class Transcript:
             return "another attempt"
         if steps[0].origin == "reflect":
             return "a second look"
+        if steps[0].retries is not None and steps[0].origin == "continue":
+            return "a fresh attempt, told why the last failed"
+        if steps[0].aside:
+            return "a side question"
+        if steps[0].way and steps[0].parent is None:
+            return f"another way ({inert(steps[0].way)})"
         depth = len(self.t.path(steps[0].id))
         return (
             "a fresh attempt" if depth == 1 and steps[0].origin == "continue" else f"redone from step {depth}"
         )
 
 
-def wording(step: Step) -> tuple[str, str, str]:
-    """A preface's whole lines, its open one, and the model's text, which goes on in the open line."""
-    above, _, lead_in = step.preface.rpartition("\n")
-    own = step.text.rstrip() if lead_in.strip() else step.text.strip()
-    return inert(above.strip()), inert(lead_in.lstrip()), inert(own)
-
-
 def verdict(t: Trajectory) -> Text:
     """The closing line. A reply with no short answer needs none."""
-    sure = Text("" if t.confidence is None else f" ({_confidence(t.confidence)} confidence)", "not bold")
+    sure = Text("" if t.confidence is None else f" ({confidence(t)})", "not bold")
     if t.status == "abstained":
         return Text(inert(t.text or f"Abstained ({t.reason})."), "bold yellow") + sure
     if t.status != "answered":
@@ -130,13 +142,20 @@ def verdict(t: Trajectory) -> Text:
     return Text() if t.answer is None else Text(inert(f"Answer: {t.answer}"), "bold") + sure
 
 
-def _confidence(share: float) -> str:
+def unsure_of(t: Trajectory) -> Text:
+    """The doubtful fields of a typed reply. One that is a single value has no path."""
+    paths = ", ".join(path or "the value" for path in t.doubtful)
+    return Text(inert(f"Unsure of: {paths}"), "yellow") if paths and not t.failed_checks else Text()
+
+
+def confidence(t: Trajectory) -> str:
     """Rounding must not make a certainty of it."""
-    return f"{min(max(share, 0.01), 0.99):.0%}"
+    return "" if t.confidence is None else f"{min(max(t.confidence, 0.01), 0.99):.0%} confidence"
 
 
 def footnote(t: Trajectory) -> str:
-    why = _REASONS.get(t.reason or "") if t.status == "answered" and t.answer is not None else None
+    explained = t.status == "answered" and (t.answer is not None or t.checked)
+    why = _REASONS.get(t.reason or "") if explained else None
     usage = t.usage
     tokens = f"{usage.generated_tokens:,} tokens"
     tokens += f" ({usage.discarded_tokens:,} discarded)" if usage.discarded_tokens else ""

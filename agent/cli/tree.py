@@ -8,9 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from demur.cli.step_text import objections, redoing, without_repeat, wording
 from demur.cli.terminal import inert, risk_style
-from demur.cli.transcript import verdict, wording
-from demur.core.trajectory import Step, Trajectory
+from demur.cli.transcript import unsure_of, verdict
+from demur.core.field_votes import SURE
+from demur.core.trajectory import Field, Step, Trajectory
 
 _COLUMNS = {"adversarial": "perturb", "entropy": "entropy", "profile-entropy-slope": "slope"}
 _MAX_INDENT = 6  # in levels
@@ -26,9 +28,8 @@ def print_tree(out: Console, t: Trajectory) -> None:
         out.print(_table(t, _signals(t, wide=out.width >= 130)))
     if not all(step.risk_measured for step in t.steps):
         out.print(f"{_NOT_MEASURED} Risk was not measured: none of its signals was computed.", style="dim")
-    verdict_line = verdict(t)
-    if verdict_line:
-        out.print(verdict_line)
+    for line in filter(None, [verdict(t), unsure_of(t)]):
+        out.print(line, soft_wrap=True)
     usage = t.usage
     out.print(
         f"{usage.total_tokens:,} tokens: {usage.prompt_tokens:,} prompt, {usage.kept_tokens:,} kept, "
@@ -107,18 +108,37 @@ def _cell(t: Trajectory, step: Step) -> Text:
     if step.risk_measured:
         styles.append(risk_style(step.risk))
     text = Text()
-    above, lead_in, own = wording(step)
+    above, lead_in, own = wording(t, step)
+    redone = redoing(t, step)
+    if redone:
+        text.append(f"{redone}:\n", "cyan")
     if above:
         text.append(f"{above}\n", "italic dim")
     if struck:
         text.append("✗ ", "dim")
     text.append(lead_in, "italic dim")
     text.append(own, " ".join(styles).strip())
-    if step.answer is not None:
+    if step.answer is not None and not t.typed:
         text.append(inert(f" → {step.answer}"), "bold")
     elif step.end and step.end != "stop":
         text.append(f" ({step.end})", "yellow")
+    return Text("\n").join([text, *_remarks(t, step)])
+
+
+def _remarks(t: Trajectory, step: Step) -> Iterator[Text]:
+    """What the model, the checks and the policy made of a step."""
+    for field in filter(_is_unsure, step.fields):
+        doubt = "would sooner be null" if field.absent else f"has probability {field.probability:.2f}"
+        yield Text(inert(f"{field.path or 'the value'} {doubt}"), "yellow")
+    yield from objections(step)
+    passed = [result.name for result in step.checks if result.outcome == "passed"]
+    if passed:
+        yield Text(inert(f"passed: {', '.join(passed)}"), "green" if step.kept else "dim")
     for decision in t.decisions:
         if decision.step == step.id and decision.action != "continue":
-            text.append(inert(f"\n{decision.action}: {decision.reason}".removesuffix(": ")), "cyan")
-    return text
+            reason = without_repeat(decision, t).reason
+            yield Text(inert(f"{decision.action}: {reason}".removesuffix(": ")), "cyan")
+
+
+def _is_unsure(field: Field) -> bool:
+    return field.absent or (field.probability is not None and field.probability < SURE)
