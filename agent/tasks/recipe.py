@@ -63,7 +63,8 @@ class Recipe:
 
 def _from_fields(fields: Mapping[str, Any]) -> Task:
     values = {key: loaded(value) for key, value in fields.items()}
-    return Task(**values | {"checks": _all_checks(fields.get("checks", ()))})
+    values["checks"] = _all_checks(fields.get("checks", ()))
+    return Task(**values)
 
 
 def _with(task: Task, additions: Additions) -> Task:

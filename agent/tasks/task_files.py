@@ -14,8 +14,9 @@ from pydantic_core import to_jsonable_python
 from demur.core.json_fields import Keys
 from demur.errors import InputError
 from demur.tasks import schemas
-from demur.tasks.named_parts import find_checks, find_function, find_output, load_checks, loaded
+from demur.tasks.named_parts import find_checks, find_function, find_output, loaded
 from demur.tasks.output import Invalid, Output, load_output
+from demur.tasks.recipe import Recipe
 from demur.tasks.task import TaskFields
 from demur.utils.files import read_toml
 from demur.utils.plugins import describe
@@ -37,11 +38,11 @@ def read_task_file(name: str) -> dict[str, Any]:
             if isinstance(fields.get("examples"), list):
                 numbered = enumerate(fields["examples"], 1)
                 fields["examples"] = [_with_json(example, number, output) for number, example in numbered]
-        for found in fields["checks"]:
-            load_checks(found)
     with checking(path, _KEYS):
-        checked = TaskFields(**{key: loaded(value) for key, value in fields.items()})
-    if not (checked.instructions.strip() or checked.examples or checked.choices or fields["output"]):
+        TaskFields(**{key: loaded(value) for key, value in fields.items()})
+    with _naming(path):
+        task = Recipe(fields).task()
+    if not (task.instructions.strip() or task.examples or task.choices or task.typed):
         raise InputError(
             f"{path} does not say what to do. Give it instructions, examples, choices or an output."
         )
