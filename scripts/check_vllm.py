@@ -39,6 +39,7 @@ CLASSES = {
     "EngineCoreClient": "v1/engine/core_client.py",
     "ModelConfig": "config/model.py",
     "SamplingParams": "sampling_params.py",
+    "StructuredOutputsParams": "sampling_params.py",
     "RequestOutputKind": "sampling_params.py",
     "RequestOutput": "outputs.py",
     "CompletionOutput": "outputs.py",
@@ -54,7 +55,7 @@ LITERALS = {
     "entrypoints/generate/base/serving.py": ["token_id:"],
     "v1/engine/__init__.py": ["stop", "length"],
     "config/model.py": ["raw_logprobs"],
-    "envs.py": ["VLLM_LOGGING_STREAM"],
+    "envs.py": ["VLLM_LOGGING_STREAM", "VLLM_NO_USAGE_STATS"],
     COMMON: ["vllm"],
 }
 
@@ -90,6 +91,7 @@ def over_http() -> Iterator[Check]:
                 yield TOKENIZE, "DetokenizeResponse", reply
             else:
                 yield COMPLETION, "CompletionRequest", body
+                yield "sampling_params.py", "StructuredOutputsParams", body.get("structured_outputs", ())
                 yield COMPLETION, "CompletionResponse", reply
                 yield COMPLETION, "CompletionResponseChoice", reply["choices"][0]
                 yield COMPLETION, "CompletionLogProbs", reply["choices"][0]["logprobs"]

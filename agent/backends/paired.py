@@ -129,7 +129,7 @@ class Paired:
         step = self._written.pop(job, None)
         if step is None or not isinstance(outcome, Studied):
             return asked, outcome
-        step.signals = {name: values for name, (values,) in outcome.tokens.items()}
+        step.signals |= {name: values for name, (values,) in outcome.tokens.items()}
         step.reprefilled += max(outcome.cost, len(step.token_ids)) + outcome.reprefilled
         step.seconds += outcome.seconds
         return asked, step

@@ -48,3 +48,11 @@ class ChatTemplate:
             if written:
                 return re.sub(f"(?<={written[1]}){pattern}", day.strftime(layout), rendered, count=1)
         return rendered
+
+
+def without_system_role(messages: Sequence[Message]) -> list[Message]:
+    """For a model that has none: the system's message opens the first turn."""
+    if messages[0]["role"] != "system":
+        return list(messages)
+    system, first, *rest = messages
+    return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]

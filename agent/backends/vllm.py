@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from functools import partial
 from itertools import count
@@ -16,8 +17,10 @@ from demur.backends.local.text import Text
 from demur.backends.local.tokenizer import load_tokenizer
 from demur.backends.paired import pair
 from demur.backends.registry import NO_SCORING_MODEL
+from demur.backends.remote.client import RefusedError
 from demur.backends.remote.source import TOP, Chunk, LogProbs, Request, to_tokens
 from demur.backends.remote.stepper import Stepper
+from demur.backends.remote.trial import greet
 from demur.backends.remote.vllm_server import sampling, stopped
 from demur.core.backend import Backend, ModelInfo
 from demur.errors import InputError, ModelError
@@ -34,23 +37,49 @@ class Engine:
         self.text = text
         self._names = map(str, count())
         self._requests: dict[str, Request] = {}
+        self._refused: list[tuple[Request, Chunk | Exception]] = []
 
     def send(self, request: Request) -> None:
         from vllm import SamplingParams
         from vllm.inputs import tokens_input
-        from vllm.sampling_params import RequestOutputKind
+        from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 
+        shape = StructuredOutputsParams(json=json.loads(request.schema)) if request.schema else None
         params = SamplingParams(
-            **sampling(request), detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY
+            **sampling(request),
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+            structured_outputs=shape,
         )
         name = next(self._names)
-        self.llm.llm_engine.add_request(name, tokens_input(list(request.prefix)), params)
-        self._requests[name] = request
+        try:
+            self.llm.llm_engine.add_request(name, tokens_input(list(request.prefix)), params)
+        except Exception as error:  # each of its grammar libraries has errors of its own
+            if shape is None:
+                raise
+            refused = RefusedError(f"vLLM refuses the schema: {error}")
+            refused.status = 400
+            self._refused.append((request, refused))
+        else:
+            self._requests[name] = request
+
+    def draw(self, request: Request) -> Chunk:
+        """Wait for a request, while there is no other."""
+        self.send(request)
+        ended = self.poll(0)
+        while not ended:
+            ended = self.poll(0)
+        reply = ended[0][1]
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
     def poll(self, wait: float) -> list[tuple[Request, Chunk | Exception]]:
         outputs = self.llm.llm_engine.step() if self._requests else []
         ended = [output for output in outputs if output.finished and output.request_id in self._requests]
-        return [(self._requests.pop(output.request_id), self._chunk(output)) for output in ended]
+        refused = self._refused
+        self._refused = []
+        return refused + [(self._requests.pop(output.request_id), self._chunk(output)) for output in ended]
 
     def cancel(self, request: Request) -> None:
         names = [name for name, sent in self._requests.items() if sent is request]
@@ -85,6 +114,7 @@ def engine_settings(options: ModelOptions, beside_a_copy: bool) -> dict[str, Any
         "dtype": "auto" if options.dtype in _LEFT_TO_VLLM else options.dtype,
         "trust_remote_code": options.trust_remote_code,
         "enable_prefix_caching": True,
+        "max_model_len": -1,  # the longest that fits; left to the model's own, it may refuse to start
         "max_logprobs": TOP,
         "logprobs_mode": "raw_logprobs",
     }
@@ -109,6 +139,7 @@ def _launch(model: str, options: ModelOptions, beside_a_copy: bool) -> Stepper:
             "vLLM has no int8 dtype. Give a quantised model, or the backend option quantization."
         )
     os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # standard output is for results
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
     try:
         from vllm import LLM
     except ImportError as error:
@@ -129,6 +160,7 @@ def _launch(model: str, options: ModelOptions, beside_a_copy: bool) -> Stepper:
             f"vLLM could not load {model}: {cause}. Check the model and the backend options."
         ) from error
     text = Text(tokenizer, None, own=True)
+    engine = Engine(llm, text)
     info = ModelInfo(
         model=model,
         revision=options.revision or find_revision(model),
@@ -137,5 +169,6 @@ def _launch(model: str, options: ModelOptions, beside_a_copy: bool) -> Stepper:
         context=config.max_model_len,
         provides=frozenset({"text", "top-log-probs"}),
         engine="vLLM",
+        constrains=greet(text, engine.draw).constrains,
     )
-    return Stepper(Engine(llm, text), text, info)
+    return Stepper(engine, text, info, sends_schemas=True)

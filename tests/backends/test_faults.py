@@ -77,7 +77,7 @@ def test_other_4xx_are_not_retried(server, status, message, error, shown):
 
 def test_retry_after_is_honoured_and_backoff_grows(server, monkeypatch):
     pauses = []
-    monkeypatch.setattr("demur.backends.remote.client._pause", pauses.append)
+    monkeypatch.setattr("demur.backends.remote.client.pause", pauses.append)
     headers = [{"Retry-After": 7}, {"Retry-After": formatdate(time.time() + 100, usegmt=True)}, {}, {}]
     faults = iter([(429, "wait", each) for each in headers])
     with connect(server, "greedy", backoff=0.1) as agent:

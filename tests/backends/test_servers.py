@@ -1,6 +1,7 @@
 """Stepping, falling back and scoring locally, on mocks of servers and of vLLM."""
 
 import math
+import os
 import sys
 
 import numpy as np
@@ -222,7 +223,8 @@ def test_vllm_gets_the_engine_settings_and_all_branches_at_once(vllm, tiny_folde
     with Agent(backend=backend, policy="majority:n=5", max_branch_tokens=4) as agent:
         agent.solve_many([QUESTION, "Add 1 and 2."])
     assert llm._settings.items() >= {"tensor_parallel_size": 2, "enable_prefix_caching": True}.items()
-    assert llm.llm_engine._batches[0] == 10
+    assert llm.llm_engine._batches[:2] == [1, 10]  # the trial on connecting, then every branch
+    assert (llm._settings["max_model_len"], os.environ["VLLM_NO_USAGE_STATS"]) == (-1, "1")
 
 
 def test_a_missing_vllm_is_named(monkeypatch):

@@ -12,18 +12,22 @@ from stand_ins import STOP, decode, encode, generate, reciting, render, sums
 
 class MockServer(ThreadingHTTPServer):
     """`fault(path, body)` gives None, or (status, reply, headers) to send instead, or a way to fail:
-    "drop" the connection, "cut" it in mid-reply, or send the reply slowly ("drip", "drip-headers").
+    "drop" the connection, "cut" it in mid-reply, send the reply slowly ("drip", "drip-headers"), or "hang"
+    until the client closes the connection, which releases `hung_up`.
 
-    `kind` is "vllm", "completions" (OpenAI's routes alone) or "chat" (only that one).
+    `kind` is "vllm", "completions" (OpenAI's routes alone) or "chat" (only that one). It takes any schema,
+    and with `schemas` keeps to it.
     """
 
     request_queue_size = 128
 
-    def __init__(self, kind="vllm", model=None, *, fault=None, log_probs=True):
+    def __init__(self, kind="vllm", model=None, *, fault=None, log_probs=True, schemas=False):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.kind = kind
         self.model = model or reciting(sums)
         self.log_probs = log_probs
+        self.schemas = schemas
+        self.hung_up = threading.Semaphore(0)
         self.fault = fault or (lambda path, body: None)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls = []
@@ -56,8 +60,10 @@ class MockServer(ThreadingHTTPServer):
         return None
 
     def _generate(self, prompt, body):
+        size = body.get("max_tokens") or body["max_completion_tokens"]
+        schema = schema_in(body) if self.schemas else None
         ids, tops, reason = generate(
-            self.model, prompt, body["max_tokens"], body.get("seed"), body.get("temperature")
+            self.model, prompt, size, body.get("seed"), body.get("temperature"), schema
         )
         usage = {"prompt_tokens": len(prompt), "completion_tokens": len(ids)}
         usage["prompt_tokens_details"] = {"cached_tokens": len(prompt) - 1}
@@ -78,7 +84,10 @@ class MockServer(ThreadingHTTPServer):
     def _chat(self, body):
         ids, tops, choice, usage = self._generate(encode(render(body["messages"])), body)
         entries = [
-            {**_entry(token, top), "top_logprobs": [_entry(rival, top) for rival in top]}
+            {
+                **_entry(token, top),
+                "top_logprobs": [_entry(rival, top) for rival in top][: body.get("top_logprobs")],
+            }
             for token, top in zip(ids, tops, strict=True)
             if token != STOP
         ]
@@ -87,6 +96,12 @@ class MockServer(ThreadingHTTPServer):
             "choices": [choice | {"message": {"content": _said(ids)}, "logprobs": log_probs}],
             "usage": usage,
         }
+
+
+def schema_in(body):
+    if "response_format" in (body or ()):
+        return body["response_format"]["json_schema"]["schema"]
+    return (body or {}).get("structured_outputs", {}).get("json")
 
 
 def _switches(body):
@@ -110,9 +125,10 @@ class _Handler(BaseHTTPRequestHandler):
         size = int(self.headers.get("Content-Length", 0))
         body = json.loads(self.rfile.read(size)) if size else None
         server.authorization = self.headers.get("Authorization")
+        server.headers = self.headers
         server.calls.append((self.path, body))
         fault = server.fault(self.path, body)
-        reply = server.answer(self.path, body) if fault in (None, "cut") else None
+        reply = server.answer(self.path.partition("?")[0], body) if fault in (None, "cut") else None
         with server.lock:
             server.faults += fault is not None
             if not fault and "usage" in (reply or ()):
@@ -122,6 +138,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
         elif fault == "drip-headers":
             self._drip(b"HTTP/1.1 200 OK\r\nServer: ")
+        elif fault == "hang":
+            with suppress(ConnectionError):
+                self.rfile.read(1)
+            server.hung_up.release()
         elif fault != "drop":
             usual = (200, reply, {}) if reply else (404, {"error": {"message": "Not found"}}, {})
             self._send(*(fault if isinstance(fault, tuple) else usual), cut=fault == "cut")

@@ -1,14 +1,18 @@
 """Models behind vLLM's and OpenAI's interfaces, with no vLLM: a module, and a server on loopback."""
 
+import json
 import math
 import random
 import re
 import threading
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 from types import SimpleNamespace
 
 import tiny
+from llguidance import LLMatcher
+from llguidance.hf import from_tokenizer
 
 STOP = 1
 TEXT = tiny.tokenizer()
@@ -65,17 +69,34 @@ def sums(prompt):
     }
 
 
-def generate(model, prompt, max_tokens, seed, temperature):
+@cache
+def _vocabulary():
+    with _LOCK:
+        return from_tokenizer(TEXT, eos_token=STOP)
+
+
+def _allowed(odds, schema, ids):
+    """The tokens that may follow `ids`. Any that the model would never say is very unlikely."""
+    layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    grammar = LLMatcher.grammar_from_json_schema(json.dumps(schema), overrides=layout)
+    matcher = LLMatcher(_vocabulary(), grammar, log_level=0)
+    matcher.consume_tokens(ids)
+    return {token: odds.get(token, -30.0) for token, bias in enumerate(matcher.compute_logit_bias()) if bias}
+
+
+def generate(model, prompt, max_tokens, seed, temperature, schema=None):
     """Each token with its log-probs (its own first, then the top 20), and why they ended."""
     ids = []
     tops = []
     rng = random.Random(seed)
     while len(ids) < max_tokens and STOP not in ids:
-        odds = model([*prompt, *ids])
+        raw = model([*prompt, *ids])
+        odds = _allowed(raw, schema, ids) if schema else raw
         ranked = sorted(odds, key=odds.get, reverse=True)
         weights = [math.exp((odds[t] - odds[ranked[0]]) / (temperature or 1)) for t in ranked]
         ids.append(rng.choices(ranked, weights)[0] if temperature else ranked[0])
-        tops.append({token: odds[token] for token in (ids[-1], *ranked[:20])})
+        likeliest = sorted(raw, key=raw.get, reverse=True)[:20]
+        tops.append({ids[-1]: odds[ids[-1]]} | {token: raw[token] for token in likeliest})
     return ids, tops, "stop" if STOP in ids else "length"
 
 
@@ -84,6 +105,11 @@ def generate(model, prompt, max_tokens, seed, temperature):
 
 class RequestOutputKind(Enum):
     FINAL_ONLY = 2
+
+
+@dataclass
+class StructuredOutputsParams:
+    json: dict
 
 
 @dataclass
@@ -100,6 +126,7 @@ class SamplingParams:
     logprobs: int
     detokenize: bool
     output_kind: RequestOutputKind
+    structured_outputs: StructuredOutputsParams | None
 
 
 @dataclass
@@ -155,7 +182,8 @@ class LLMEngine:
         outputs = []
         self._batches.append(len(waiting))
         for name, (prompt, p) in waiting.items():
-            ids, tops, reason = generate(random_weights, prompt, p.max_tokens, p.seed, p.temperature)
+            schema = p.structured_outputs and p.structured_outputs.json
+            ids, tops, reason = generate(random_weights, prompt, p.max_tokens, p.seed, p.temperature, schema)
             log_probs = [{token: Logprob(value) for token, value in top.items()} for top in tops]
             blocks = (len(prompt) - 1) // 16 * 16
             outputs.append(RequestOutput(name, [CompletionOutput(ids, log_probs, reason)], True, blocks))
@@ -175,5 +203,7 @@ def tokens_input(prompt_token_ids):
 MODULES = {
     "vllm": SimpleNamespace(LLM=LLM, SamplingParams=SamplingParams),
     "vllm.inputs": SimpleNamespace(tokens_input=tokens_input),
-    "vllm.sampling_params": SimpleNamespace(RequestOutputKind=RequestOutputKind),
+    "vllm.sampling_params": SimpleNamespace(
+        RequestOutputKind=RequestOutputKind, StructuredOutputsParams=StructuredOutputsParams
+    ),
 }

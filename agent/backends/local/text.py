@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from demur import prompts
-from demur.backends.templates import ChatTemplate
+from demur.backends.templates import ChatTemplate, without_system_role
 from demur.core.backend import Prompt
 from demur.core.clock import fixed_date
 from demur.core.trajectory import Ids, Message
@@ -64,10 +64,7 @@ class Text:
         except TemplateError as error:
             if messages[0]["role"] != "system":
                 raise InputError(f"The model's chat template refuses this conversation: {error}") from None
-        system, first, *rest = messages  # some templates have no system role
-        return self._render(
-            [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest], thinking
-        )
+        return self._render(without_system_role(messages), thinking)
 
     def _defuse(self, text: str) -> str:
         """Put a seam after the first character of anything that spells a control token."""

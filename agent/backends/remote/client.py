@@ -5,13 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
-import threading
 import time
 from base64 import b64encode
-from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from queue import Empty, SimpleQueue
 from typing import Any
 
 import httpx
@@ -19,18 +16,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential, wait_random
 
 from demur.backends.remote.source import CHUNK
-from demur.errors import InputError, ModelError, PromptTooLongError, StoppedError
+from demur.backends.remote.transport import Transport, pause
+from demur.errors import InputError, ModelError, PromptTooLongError
 
 KEY_VARIABLES = ("DEMUR_BACKEND_KEY", "OPENAI_API_KEY")
-
-cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
-"""Set by a thread whose call may be called off."""
 
 _LONGEST_WAIT = 120.0  # seconds of Retry-After
 _COOL_DOWN = 5.0  # seconds after giving up, in which other calls get one try
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context (length|size|window)|maximum model length", re.IGNORECASE)
+_BAD_REQUEST = re.compile(r"JSON schema|system role|roles must alternate", re.IGNORECASE)
+"""Faults of the request, which llama.cpp and Ollama report as their own."""
+_API_VERSION = "api-version"
 
 
 class ServerOptions(BaseModel):
@@ -44,6 +42,7 @@ class ServerOptions(BaseModel):
     concurrency: int | None = Field(default=None, ge=1, le=1024)
     context: int | None = Field(default=None, ge=2)
     chunk: int = Field(default=CHUNK, ge=4)
+    hidden_tokens: int = Field(default=8192, ge=1)
     request: dict[str, Any] = {}
 
 
@@ -51,12 +50,17 @@ class RefusedError(ModelError):
     """The server answered, and asking again would not help."""
 
     status = 0
+    said = ""
+    """The server's own words."""
+
+    @property
+    def blames_request(self) -> bool:
+        """Whether another request might be taken. Some services refuse a field with a 403."""
+        return self.status in (400, 403, 422)
 
 
 class FilteredError(RefusedError):
     """The server's content filter rejected the prompt."""
-
-    reason = ""
 
 
 class _TransientError(Exception):
@@ -80,17 +84,22 @@ class Client:
         url = _parse(address)
         key = _key()
         self.options = options
-        self.url = str(url.copy_with(userinfo=b"")).rstrip("/")
+        self.url = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._query = url.params
         auth = httpx.BasicAuth(url.username, url.password) if url.userinfo else None
         basic = b64encode(f"{url.username}:{url.password}".encode()).decode() if auth else ""
         self._secrets = [secret for secret in (key, basic, url.password or url.username) if secret]
-        self._http = httpx.Client(
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        if key and self._query:  # Azure, which reads a key from a header of its own
+            headers["api-key"] = key
+        http = httpx.AsyncClient(
             auth=auth,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(options.timeout, connect=min(5.0, options.timeout)),
+            headers=headers,
+            timeout=httpx.Timeout(None, connect=min(5.0, options.timeout)),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64),
             trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy cannot reach these
         )
+        self._transport = Transport(http)
         doubling = wait_exponential(options.backoff, 20 * options.backoff)
         self._backoff = doubling + wait_random(0, options.backoff)
         self._reached = False
@@ -102,7 +111,7 @@ class Client:
             retry=retry_if_exception_type(_TransientError),
             wait=lambda state: max(self._backoff(state), _fault(state).wait),
             stop=self._gives_up,
-            sleep=_pause,
+            sleep=pause,
             reraise=True,
         )
         try:
@@ -117,7 +126,7 @@ class Client:
             ) from None
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def _gives_up(self, state: RetryCallState) -> bool:
         fault = _fault(state)
@@ -145,40 +154,16 @@ class Client:
         raise self._failure(url, response, None)
 
     def _exchange(self, url: str, body: dict[str, Any] | None) -> _Response:
-        """One request, ended at `timeout`. httpx limits only each read, so the wait is on another thread."""
-        deadline = time.monotonic() + self.options.timeout
-        outcomes: SimpleQueue[_Response | Exception] = SimpleQueue()
-
-        def fetch() -> None:
-            try:
-                outcomes.put(self._fetch(url, body, deadline))
-            except Exception as error:
-                outcomes.put(error)
-
-        threading.Thread(target=fetch, name="demur-http", daemon=True).start()
+        target = httpx.URL(url).copy_merge_params(self._query) if self._query else httpx.URL(url)
         try:
-            outcome = outcomes.get(timeout=min(self.options.timeout, threading.TIMEOUT_MAX))
-        except Empty:
-            raise _TransientError("it timed out") from None
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
-    def _fetch(self, url: str, body: dict[str, Any] | None, deadline: float) -> _Response:
-        data = bytearray()
-        try:
-            with self._http.stream("GET" if body is None else "POST", url, json=body) as response:
-                for part in response.iter_bytes():
-                    data += part
-                    if time.monotonic() > deadline:  # closing the connection frees the server's slot
-                        raise _TransientError("it timed out")
-        except httpx.TimeoutException as error:
+            response = self._transport.send(target, body, self.options.timeout)
+        except (TimeoutError, httpx.TimeoutException) as error:
             unreachable = isinstance(error, httpx.ConnectTimeout)
             raise _TransientError("it timed out", unreachable=unreachable) from None
         except httpx.RequestError as error:
-            raise _TransientError(str(error).rstrip(".") or type(error).__name__, unreachable=True) from None
+            raise _TransientError(_cause(error), unreachable=True) from None
         wait = _retry_after(response.headers.get("Retry-After", ""))
-        return _Response(response.status_code, data.decode("utf-8-sig", "replace"), wait)
+        return _Response(response.status_code, response.content.decode("utf-8-sig", "replace"), wait)
 
     def _failure(self, url: str, response: _Response, error: Any) -> Exception:
         """`error` is the reply's own field, which may come inside a 200."""
@@ -188,11 +173,17 @@ class Client:
         said = " ".join(self._scrub(said).split())[:300].rstrip(".")
         if code == "content_filter":
             filtered = FilteredError(f"The content filter at {self.url} rejected the request: {said}.")
-            filtered.reason = said
+            filtered.said = said
             return filtered
         status = response.status
         if httpx.codes.is_success(status) and error:
             status = code if isinstance(code, int) and code >= 400 else 500
+        if "insufficient_quota" in (code, details.get("type")):
+            return ModelError(
+                f"The account at {self.url} is out of credit: {said}. Add some, or use another."
+            )
+        if status == 500 and _BAD_REQUEST.search(said):
+            status = 400
         if status == 429 or status >= 500:
             wait = response.retry_after
             asks = f" (it asks to wait {wait:.0f} s)" if wait else ""
@@ -206,6 +197,7 @@ class Client:
         what = f"answered {status}" if status >= 300 else "did not answer in JSON"
         refused = RefusedError(f"{url} {what}: {said or 'no reason given'}. {remedy}.")
         refused.status = status
+        refused.said = f"{details.get('param') or ''} {said}"
         return refused
 
     def _scrub(self, text: str) -> str:
@@ -237,8 +229,10 @@ def _parse(address: str) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535 or "@" in url.path:
         raise InputError("The server's URL is not valid. Give one such as http://127.0.0.1:8080.")
-    if url.query or url.fragment:
-        raise InputError(f"A server's URL cannot have a ? or # part. Put a key in {KEY_VARIABLES[0]}.")
+    if url.fragment or (url.query and list(url.params) != [_API_VERSION]):
+        raise InputError(
+            f"A server's URL can have no ? or # part but ?{_API_VERSION}=. Put a key in {KEY_VARIABLES[0]}."
+        )
     return url
 
 
@@ -256,9 +250,14 @@ def _fault(state: RetryCallState) -> _TransientError:
     return fault
 
 
-def _pause(seconds: float) -> None:
-    if cancelled.get(threading.Event()).wait(seconds):
-        raise StoppedError("The request was called off.")
+def _cause(error: BaseException) -> str:
+    """The system's own words, such as "Connection refused", which httpx leaves at the end of a chain."""
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, ConnectionError) and inner.errno:
+            return os.strerror(inner.errno)
+        inner = inner.__cause__ or inner.__context__
+    return str(error).rstrip(".") or type(error).__name__
 
 
 def _retry_after(header: str) -> float:

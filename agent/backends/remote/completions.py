@@ -6,9 +6,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from demur.backends.remote.client import RefusedError
-from demur.backends.remote.endpoint import Endpoint, sample_reply
-from demur.backends.remote.source import TOP, Chunk, Request, refusal_of
+from demur.backends.remote.endpoint import Endpoint
+from demur.backends.remote.negotiation import (
+    Body,
+    Concessions,
+    Negotiator,
+    log_prob_count,
+    notes_on,
+    sampling,
+)
+from demur.backends.remote.source import Chunk, Request, refusal_of
 from demur.backends.remote.table import Entry, Table
+from demur.backends.remote.trial import Trial
 from demur.core.backend import Prompt
 from demur.core.trajectory import Ids, Message
 from demur.errors import InputError
@@ -34,13 +43,10 @@ class Completions:
         self.table = Table(names, added, lambda text: local.encode(text, control=True))
         self.piece = self.table.piece
         self._opening = tokenizer.bos_token_id if self._adds_opening() else None
-        self._log_probs = {"logprobs": TOP}
-        try:
-            sample = sample_reply(self)
-        except RefusedError:
-            self._log_probs = {}
-            sample = sample_reply(self)
-        self.info = endpoint.describe("openai", sample, endpoint.card.get("max_model_len"))
+        self._negotiator = Negotiator(self._body, lambda body: self._post(**body))
+        greeting = self.encode_chat([{"role": "user", "content": "Hi"}], None).ids
+        trial = Trial(self.draw(Request(greeting, 2)))
+        self.info = endpoint.describe("openai", trial, endpoint.card.get("max_model_len"))
 
     def encode(self, text: str, *, control: bool = False) -> Ids:
         return self.local.encode(text if control else self.table.escape(text), control=control)
@@ -50,17 +56,20 @@ class Completions:
         return self.local.encode_chat(safe, thinking)
 
     def draw(self, request: Request) -> Chunk:
-        prefix = request.prefix
-        if prefix[0] == self._opening:  # the server adds that itself
-            prefix = prefix[1:]
-        prompt = self.piece(prefix)
-        values = {"seed": request.seed, "temperature": request.temperature, "top_p": request.top_p}
-        reply = self._post(prompt=prompt, max_tokens=request.size, **values, **self._log_probs)
+        reply, conceded = self._negotiator.ask(request)
         choice = reply["choices"][0]
         refusal = refusal_of(choice)
         stop = None if refusal or choice["finish_reason"] == "length" else min(self.local.stop_ids)
         tokens = self.table.identify(choice["text"] or "", _entries(choice.get("logprobs") or {}), stop)
-        return Chunk(tokens, reply["usage"]["completion_tokens"], refusal=refusal)
+        return Chunk(tokens, reply["usage"]["completion_tokens"], None, refusal, notes_on(request, conceded))
+
+    def _body(self, request: Request, conceded: Concessions) -> Body:
+        prefix = request.prefix
+        if prefix[0] == self._opening:  # the server adds that itself
+            prefix = prefix[1:]
+        body = {"prompt": self.piece(prefix), "max_tokens": request.size, **sampling(request, conceded)}
+        count = log_prob_count(conceded)
+        return body | {"logprobs": count} if count else body
 
     def _adds_opening(self) -> bool:
         """Compare the server's count of a prompt's tokens with ours. It may be one more, for a BOS."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
 from demur.backends.remote.client import Client, RefusedError, ServerOptions
-from demur.backends.remote.endpoint import Endpoint
+from demur.backends.remote.endpoint import Endpoint, no_such_model
 from demur.backends.remote.pool import Pool, checking_replies
 from demur.backends.remote.source import Dialect
 from demur.backends.remote.stepper import Stepper
@@ -37,8 +37,26 @@ def connect(
         endpoint = Endpoint.find(client, options.served_model)
         dialect = _open(endpoint, kinds, local())
         on_failure.pop_all()
-    pool = Pool(dialect, client)
-    return Stepper(pool, dialect.vocabulary, dialect.info, client.options.chunk, dialect.vocabulary_size)
+    return Stepper(
+        Pool(dialect, client),
+        dialect.vocabulary,
+        dialect.info,
+        client.options.chunk,
+        dialect.vocabulary_size,
+        sends_schemas=True,
+        notes=list(_notes(endpoint)),
+    )
+
+
+def _notes(endpoint: Endpoint) -> Iterator[str]:
+    if endpoint.others:
+        yield f"The server does not list {endpoint.model!r}, but answers to it. Check that the name is right."
+    for name in ("seed", "temperature"):
+        if name in endpoint.client.options.request:
+            yield (
+                f"The backend option request.{name} gives every attempt the same {name}, so they may not be "
+                f"independent. Use --{name} in its place."
+            )
 
 
 def _server_options(given: dict[str, Any]) -> ServerOptions:
@@ -58,4 +76,9 @@ def _open(endpoint: Endpoint, kinds: Sequence[ServerKind], local: Text | None) -
         with suppress(RefusedError, KeyError):  # an old version, or a gateway that hides its own routes
             if kind.recognises(endpoint):
                 return kind.open(endpoint, local)
-    return last.open(endpoint, local)
+    try:
+        return last.open(endpoint, local)
+    except RefusedError as error:
+        if endpoint.others and (error.status == 404 or endpoint.model in error.said):
+            raise no_such_model(endpoint.client.url, endpoint.model, endpoint.others) from None
+        raise

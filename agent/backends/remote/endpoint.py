@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from demur.backends.remote.client import Client, RefusedError
-from demur.backends.remote.source import Chunk, Dialect, Request, provided
+from demur.backends.remote.source import provided
+from demur.backends.remote.trial import Trial
 from demur.core.backend import ModelInfo
 from demur.errors import InputError
 
 UNSTATED_CONTEXT = 2**17
+
+_LIST_EVERY_MODEL = ("llamacpp", "vllm")
 
 
 @dataclass(frozen=True)
@@ -20,21 +24,37 @@ class Endpoint:
     """Where the OpenAI routes begin."""
     card: dict[str, Any]
     """The model's entry in the server's list."""
+    others: tuple[str, ...] = ()
+    """The models that it lists, if this one is not among them. A service may leave out its deployments."""
 
     @classmethod
     def find(cls, client: Client, model: str | None) -> Endpoint:
         url = client.url.removesuffix("/chat/completions")
-        bases = [url] if url.endswith("/v1") else [f"{url}/v1", url]
+        bases = [url] if url.endswith("/v1") or url != client.url else [f"{url}/v1", url]
         for api in bases:
             try:
                 listed = client.call(f"{api}/models")
             except RefusedError as error:
-                if error.status in (401, 403) or (api == bases[-1] and not model):
+                if not model and (error.status in (401, 403) or api == bases[-1]):
                     raise
             else:
                 cards = listed if isinstance(listed, list) else listed["data"] or []
-                return cls(client, api, _choose(cards, model, client.url))
-        return cls(client, bases[0], {"id": model})
+                return cls._choose(client, api, cards, model)
+        *candidates, last = bases
+        api = next((base for base in candidates if _has_chat_route(client, base, model)), last)
+        return cls(client, api, {"id": model})
+
+    @classmethod
+    def _choose(cls, client: Client, api: str, cards: list[dict[str, Any]], model: str | None) -> Endpoint:
+        names = [card["id"] for card in cards]
+        if not model and len(cards) == 1:
+            return cls(client, api, cards[0])
+        for name in (model, f"{model}:latest", f"models/{model}"):
+            if model and name in names:
+                return cls(client, api, cards[names.index(name)])
+        if not model or any(card.get("owned_by") in _LIST_EVERY_MODEL for card in cards):
+            raise no_such_model(client.url, model, names)
+        return cls(client, api, {"id": model}, tuple(names))
 
     @property
     def root(self) -> str:
@@ -48,8 +68,8 @@ class Endpoint:
     def post(self, url: str, **body: Any) -> Any:
         return self.client.call(url, {"model": self.model, **body})
 
-    def describe(self, backend: str, sample: Chunk, context: int | None, **more: Any) -> ModelInfo:
-        needs = provided(sample)
+    def describe(self, backend: str, trial: Trial, context: int | None, **more: Any) -> ModelInfo:
+        needs = provided(trial.reply)
         gives = "top log-probs" if "top-log-probs" in needs else "no log-probs"
         unit = "steps" if more.get("continues", True) else "whole replies"
         lengths = [length for length in (context, self.client.options.context) if length]
@@ -59,27 +79,23 @@ class Endpoint:
             backend=backend,
             context=min(lengths, default=UNSTATED_CONTEXT),
             provides=needs,
+            constrains=trial.constrains,
             engine=f"{backend} at {self.client.url}, {unit}, {gives}",
         )
 
 
-def sample_reply(dialect: Dialect) -> Chunk:
-    """A short reply, to see what the server really does."""
-    prompt = dialect.vocabulary.encode_chat([{"role": "user", "content": "Hi"}], None)
-    return dialect.draw(Request(prompt.ids, 2))
-
-
-def _choose(cards: list[dict[str, Any]], model: str | None, url: str) -> dict[str, Any]:
-    names = [card["id"] for card in cards]
-    if not model and len(cards) == 1:
-        return cards[0]
-    for name in (model, f"{model}:latest", f"models/{model}"):
-        if model and name in names:
-            return cards[names.index(name)]
+def no_such_model(url: str, model: str | None, names: Sequence[str]) -> InputError:
     if not names:
-        if model:
-            return {"id": model}
-        raise InputError(f"The server at {url} lists no model. Load one, or name one with --served-model.")
+        return InputError(f"The server at {url} lists no model. Load one, or name one with --served-model.")
     offered = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
     what = f"has no model {model!r}" if model else "has several models"
-    raise InputError(f"The server at {url} {what}. Name one with --served-model: {offered}.")
+    return InputError(f"The server at {url} {what}. Name one with --served-model: {offered}.")
+
+
+def _has_chat_route(client: Client, api: str, model: str | None) -> bool:
+    """A request with no messages generates nothing."""
+    try:
+        client.call(f"{api}/chat/completions", {"model": model, "messages": []})
+    except RefusedError as error:
+        return error.status not in (404, 405)
+    return True

@@ -9,8 +9,10 @@ from collections import deque
 from typing import Any
 from urllib.parse import urlencode
 
-from demur.backends.remote.endpoint import Endpoint, sample_reply
+from demur.backends.remote.endpoint import Endpoint
+from demur.backends.remote.gbnf import portable
 from demur.backends.remote.source import TOP, Chunk, LogProbs, Request, Vocabulary, to_tokens
+from demur.backends.remote.trial import greet
 from demur.backends.remote.vocabulary import ServerTokenizer, thinking_switch
 from demur.core.trajectory import Ids, Message
 
@@ -26,7 +28,7 @@ class LlamaCpp(ServerTokenizer):
         self.vocabulary_size = meta.get("n_vocab")
         revision = f"{meta['size']}-bytes" if "size" in meta else None
         context = props["default_generation_settings"]["n_ctx"] - 1  # of one slot
-        self.info = endpoint.describe("llama.cpp", sample_reply(self), context, revision=revision)
+        self.info = endpoint.describe("llama.cpp", greet(self, self.draw), context, revision=revision)
 
     @staticmethod
     def recognises(endpoint: Endpoint) -> bool:
@@ -46,7 +48,7 @@ class LlamaCpp(ServerTokenizer):
         return self._post("apply-template", messages=messages, **thinking_switch(thinking))["prompt"]
 
     def draw(self, request: Request) -> Chunk:
-        body = {
+        body: dict[str, Any] = {
             "prompt": request.prefix,
             "n_predict": request.size,
             "seed": request.seed,
@@ -58,6 +60,8 @@ class LlamaCpp(ServerTokenizer):
             "return_tokens": True,
             "cache_prompt": True,
         }
+        if request.schema:
+            body["json_schema"] = portable(request.schema)
         reply = self._post("completion", **body | self.endpoint.client.options.request)
         ids = reply["tokens"]
         stopped = reply["stop_type"] in ("eos", "word")

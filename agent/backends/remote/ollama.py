@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from demur.backends.remote.endpoint import Endpoint, sample_reply
+from demur.backends.remote.endpoint import Endpoint
+from demur.backends.remote.gbnf import portable
 from demur.backends.remote.source import TOP, Chunk, Request, Vocabulary
 from demur.backends.remote.table import Table
-from demur.backends.templates import ChatTemplate
+from demur.backends.remote.trial import greet
+from demur.backends.remote.vocabulary import ServerTemplate
 from demur.core.backend import Prompt
 from demur.core.trajectory import Ids, Message
 
@@ -35,13 +37,13 @@ class Ollama:
         self.vocabulary_size: int | None = len(facts["tokens"])
         self._stop = facts["eos_token_id"]
         self._opening = (facts["bos_token_id"],) if facts.get("add_bos_token") else ()
-        self._template = ChatTemplate(self._render)
-        sample = sample_reply(self)
+        self._template = ServerTemplate(self._render)
+        trial = greet(self, self.draw)
         running = endpoint.client.call(f"{endpoint.root}/api/ps")["models"]
         loaded: Any = next((model for model in running if model["name"] == endpoint.model), {})
         context = loaded.get("context_length")
         dtype = shown["details"]["quantization_level"]
-        self.info = endpoint.describe("ollama", sample, context, dtype=dtype, revision=loaded.get("digest"))
+        self.info = endpoint.describe("ollama", trial, context, dtype=dtype, revision=loaded.get("digest"))
 
     @staticmethod
     def recognises(endpoint: Endpoint) -> bool:
@@ -70,6 +72,7 @@ class Ollama:
 
     def draw(self, request: Request) -> Chunk:
         values = {"seed": request.seed, "temperature": request.temperature, "top_p": request.top_p}
+        shape = {"format": portable(request.schema)} if request.schema else {}
         reply = self._post(
             "generate",
             {"num_predict": request.size, **values, **_NEUTRAL},
@@ -78,6 +81,7 @@ class Ollama:
             think=False,  # or it would take the thought out of the text
             logprobs=True,
             top_logprobs=TOP,
+            **shape,
         )
         stop = self._stop if reply["done_reason"] == "stop" else None
         tokens = self.table.identify(reply["response"], reply.get("logprobs") or (), stop)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
-from demur.backends.remote.client import Client, FilteredError, cancelled
+from demur.backends.remote.client import Client, FilteredError
 from demur.backends.remote.source import Chunk, Dialect, Request
+from demur.backends.remote.transport import cancelled
 from demur.errors import DemurError, ModelError
 
 
@@ -19,13 +21,13 @@ class Pool:
         self.dialect = dialect
         self.client = client
         self.width = client.options.concurrency or dialect.width
-        self._waiting: SimpleQueue[tuple[Request, threading.Event] | None] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[Request, Future[None]] | None] = SimpleQueue()
         self._ended: SimpleQueue[tuple[Request, Chunk | Exception]] = SimpleQueue()
-        self._flags: dict[Request, threading.Event] = {}
+        self._flags: dict[Request, Future[None]] = {}
         self._threads = 0
 
     def send(self, request: Request) -> None:
-        self._flags[request] = threading.Event()
+        self._flags[request] = Future()
         self._waiting.put((request, self._flags[request]))
         if self._threads < self.width:
             self._threads += 1
@@ -41,7 +43,7 @@ class Pool:
     def cancel(self, request: Request) -> None:
         flag = self._flags.pop(request, None)
         if flag:
-            flag.set()
+            flag.set_result(None)
 
     def close(self) -> None:
         for request in list(self._flags):
@@ -52,7 +54,7 @@ class Pool:
 
     def _serve(self) -> None:
         for request, flag in iter(self._waiting.get, None):
-            if not flag.is_set():
+            if not flag.done():
                 cancelled.set(flag)
                 self._ended.put((request, self._draw(request)))
 
@@ -61,7 +63,7 @@ class Pool:
             with checking_replies(self.client):
                 return self.dialect.draw(request)
         except FilteredError as error:
-            return Chunk(refusal=error.reason)
+            return Chunk(refusal=error.said)
         except Exception as error:
             return error
 

@@ -16,6 +16,8 @@ TOP = 20
 CHUNK = 32
 """The tokens asked for at a time."""
 
+SCHEMA_REFUSED = "The server refuses this schema, so replies are validated and retried."
+
 
 @dataclass(frozen=True)
 class LogProbs:
@@ -40,6 +42,8 @@ class Token:
     unfinished: bool = False
     """It ends inside a character, whose text comes with the token that completes it."""
     stops: bool = False
+    held: bool = False
+    """The server held it to a schema."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class Request:
     seed: int = 0
     temperature: float = 0.0
     top_p: float = 1.0
+    schema: str | None = None
+    """A JSON Schema, as text, that all of what follows the prefix must keep to."""
 
 
 @dataclass
@@ -60,6 +66,12 @@ class Chunk:
     """How much of the prefix it did not have to read, if it says."""
     refusal: str | None = None
     """The server's words or reason, if it refused to go on after these tokens."""
+    notes: list[str] = field(default_factory=list)
+    """What was given up to get it."""
+
+    @property
+    def text(self) -> str:
+        return "".join(token.text for token in self.tokens)
 
 
 class Vocabulary(Protocol):

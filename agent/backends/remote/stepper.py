@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from demur.backends.remote.client import RefusedError
 from demur.backends.remote.source import CHUNK, Chunk, Request, Source, Token, Vocabulary
 from demur.backends.remote.steps import ChunkedStep, PendingStep
 from demur.core.backend import ModelInfo, Prompt
@@ -19,6 +20,12 @@ from demur.core.trajectory import Ids, Message
 from demur.errors import PromptTooLongError
 
 _POLL_SECONDS = 0.02  # after which the worker looks at deadlines and new problems
+_UNLIKELY_TWICE = 200  # characters of sampled prose
+
+SAME_SAMPLES = (
+    "Two sampled replies were the same, word for word. If the server ignores the temperature or caches "
+    "replies, attempts are not independent, and their agreement means nothing."
+)
 
 
 @dataclass
@@ -29,6 +36,14 @@ class _Problem:
     spare: dict[tuple[Ids, float, float], dict[int, list[Token]]] = field(default_factory=dict)
     """By prefix and sampling, then by place: two branches can share a prefix, and either may end first."""
     wasted: int = 0
+    samples: dict[tuple[Ids, str], int] = field(default_factory=dict)
+    """By prompt and text, the seed that first gave each whole reply."""
+
+    def repeats(self, job: Decode, text: str) -> bool:
+        """Whether another seed has given the same reply, where chance would hardly do that."""
+        if not job.temperature or job.grammar or len(text) < _UNLIKELY_TWICE:
+            return False
+        return self.samples.setdefault((job.prefix, text), job.seed) != job.seed
 
     def take_spare(self, job: Decode) -> list[Token]:
         kept = self.spare.get((job.prefix, job.temperature, job.top_p))
@@ -50,7 +65,10 @@ class _Problem:
 
 
 class Stepper:
-    """`vocabulary_size` is the number of token ids, if the source says."""
+    """`vocabulary_size` is the number of token ids, if the source says. `notes` go with every step.
+
+    Unless it `sends_schemas`, a grammar only says where steps end.
+    """
 
     def __init__(
         self,
@@ -59,12 +77,17 @@ class Stepper:
         info: ModelInfo,
         chunk: int = CHUNK,
         vocabulary_size: int | None = None,
+        *,
+        sends_schemas: bool = False,
+        notes: Sequence[str] = (),
     ) -> None:
         self.source = source
         self.vocabulary = vocabulary
         self.info = info
         self.chunk = chunk
         self.vocabulary_size = vocabulary_size
+        self._sends_schemas = sends_schemas
+        self._notes = notes
         self._problems: defaultdict[str, _Problem] = defaultdict(_Problem)
         self._new: list[PendingStep] = []
         self._sent: dict[Request, PendingStep] = {}
@@ -85,11 +108,8 @@ class Stepper:
     def submit(self, job: Job) -> None:
         assert isinstance(job, Decode), "only a local model can score"
         problem = self._problems[job.problem]
-        row: PendingStep
-        if self.info.continues:
-            row = ChunkedStep(job, self.vocabulary, self.chunk, problem.take_spare(job))
-        else:
-            row = PendingStep(job)
+        row = self._row(job, problem)
+        row.notes += self._notes
         problem.rows[row] = problem.submitted
         problem.submitted += 1
         self._new.append(row)
@@ -118,19 +138,27 @@ class Stepper:
     def close(self) -> None:
         self.source.close()
 
+    def _row(self, job: Decode, problem: _Problem) -> PendingStep:
+        if job.grammar and self._sends_schemas:
+            from demur.backends.remote.values import FieldStep, WholeValue  # it imports llguidance
+
+            if not self.info.continues:
+                return WholeValue(job)
+            ahead = problem.take_spare(job) if job.grammar.written else []  # else it was written freely
+            return FieldStep(job, self.vocabulary, self.chunk, ahead, self.info.context)
+        if self.info.continues:
+            return ChunkedStep(job, self.vocabulary, self.chunk, problem.take_spare(job))
+        return PendingStep(job)
+
     def _move(
         self, row: PendingStep, reply: Chunk | Exception | None
     ) -> tuple[Job, Outcome | Exception] | None:
         """Take a step as far as it will go. A fault ends its problem, and no other."""
         try:
-            if isinstance(reply, PromptTooLongError) and (row.job.seen or row.tokens):
-                row.finish("budget")  # the branch has filled the context
-            elif isinstance(reply, Exception):
-                raise reply
-            elif reply and reply.refusal:
-                row.refuse(reply)
+            if isinstance(reply, Exception):
+                _recover(row, reply)
             elif reply:
-                row.receive(reply)
+                self._deliver(row, reply)
             row.proceed()
             if not row.done:
                 request = row.request()
@@ -143,8 +171,25 @@ class Stepper:
         self._problems[row.job.problem].retire(row)
         return row.job, outcome
 
+    def _deliver(self, row: PendingStep, reply: Chunk) -> None:
+        row.notes += [note for note in reply.notes if note not in row.notes]
+        if reply.refusal:
+            row.refuse(reply)
+            return
+        if not self.info.continues and self._problems[row.job.problem].repeats(row.job, reply.text):
+            row.notes.append(SAME_SAMPLES)
+        row.receive(reply)
+
     def _share_time(self) -> None:
         began = self._clock
         self._clock = time.perf_counter()
         for row in self._sent.values():
             row.seconds += (self._clock - began) / len(self._sent)
+
+
+def _recover(row: PendingStep, error: Exception) -> None:
+    """Raises the error, unless the step can end or be asked for in another way."""
+    if isinstance(error, PromptTooLongError) and (row.job.seen or row.tokens):
+        row.finish("budget")  # the branch has filled the context
+    elif not (isinstance(error, RefusedError) and error.blames_request and row.do_without_schema()):
+        raise error

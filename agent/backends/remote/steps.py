@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import re
 from collections import deque
 from collections.abc import Iterable
 
@@ -32,6 +33,7 @@ class PendingStep:
         self.reprefilled = 0
         self.seconds = 0.0
         self.refusal: str | None = None
+        self.notes: list[str] = []
         self.end: Ending | None = None if job.limit > 0 else "budget"
         self.done = job.limit < 1
 
@@ -41,6 +43,7 @@ class PendingStep:
 
     def receive(self, chunk: Chunk) -> None:
         self.tokens = chunk.tokens
+        self.wasted = max(0, chunk.drawn - len(chunk.tokens))
         self.finish("stop" if chunk.tokens and chunk.tokens[-1].stops else "budget")
 
     def refuse(self, chunk: Chunk) -> None:
@@ -48,6 +51,10 @@ class PendingStep:
         self.tokens += chunk.tokens
         self.refusal = chunk.refusal
         self.finish("empty")
+
+    def do_without_schema(self) -> bool:
+        """After a request was refused. False if it had no schema to blame."""
+        return False
 
     def proceed(self) -> None:
         if self.job.on_text and self.tokens:
@@ -61,7 +68,9 @@ class PendingStep:
         ids = [token.id for token in self.tokens]
         texts = [token.text for token in self.tokens]
         signals = measure(self.job.scorers, self.tokens)
-        return Decoded(ids, texts, signals, self.end, self.reprefilled, self.seconds, self.refusal)
+        return Decoded(
+            ids, texts, signals, self.end, self.reprefilled, self.seconds, self.refusal, self.notes
+        )
 
 
 class ChunkedStep(PendingStep):
@@ -118,6 +127,8 @@ class ChunkedStep(PendingStep):
             return False
         if self.job.grammar:
             return bool(self.tokens) and ends_field(self.job.grammar.written + self.written)
+        if self.job.stop and re.search(self.job.stop, self.written):
+            return True
         return self.job.ends_before(self.written, len(self.tokens), _shown(token))
 
     def _take(self, token: Token) -> None:

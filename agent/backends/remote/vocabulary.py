@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 
-from demur.backends.templates import ChatTemplate
+from demur.backends.remote.client import RefusedError
+from demur.backends.templates import ChatTemplate, without_system_role
 from demur.core.backend import Prompt
 from demur.core.trajectory import Ids, Message
 
@@ -15,6 +16,27 @@ CONTROL = re.compile(r"<[^\s<>]{1,60}>|\[/?[A-Za-z_]{2,30}\]")
 """What control tokens look like."""
 
 _MOST_ASKED = 64
+
+
+class ServerTemplate(ChatTemplate):
+    """One that has no system role may refuse such a message, or silently leave it out."""
+
+    def prompt(
+        self, messages: Sequence[Message], thinking: bool | None, tokenise: Callable[[str], Ids]
+    ) -> Prompt:
+        if messages[0]["role"] == "system" and not self._has_system_role:
+            messages = without_system_role(messages)
+        return super().prompt(messages, thinking, tokenise)
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        messages = [{"role": "system", "content": "Marker"}, {"role": "user", "content": "Hello"}]
+        try:
+            return "Marker" in self._render(messages, None)
+        except RefusedError as error:
+            if not error.blames_request:
+                raise
+            return False
 
 
 class ServerTokenizer:
@@ -27,7 +49,7 @@ class ServerTokenizer:
         self.piece = lru_cache(maxsize=2**16)(self._piece)
         self._is_control = lru_cache(maxsize=2**10)(lambda text: len(self.tokenise(text)) == 1)
         self._seam = uuid.uuid4().hex
-        self._template = ChatTemplate(self.render)
+        self._template = ServerTemplate(self.render)
 
     def tokenise(self, text: str, *, opening: bool = False) -> Ids:
         """Control tokens are real. An `opening` text gets whatever the model needs before its template."""
