@@ -4,13 +4,17 @@ import logging
 import random
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
+import tiny
 from mock_server import MockServer, at_random
 
 from demur import Agent
+from demur.backends import ModelOptions, open_backend
+from demur.core.jobs import Decode
 from demur.errors import DeadlineError, InputError, ModelError, PromptTooLongError
 
 QUESTION = "Add 3 and 4."
@@ -100,6 +104,23 @@ def test_a_stalled_server_holds_up_no_deadline_and_times_out(server):
         with pytest.raises(ModelError, match="timed out"):
             hasty.solve(QUESTION)
         go_on.set()
+
+
+def test_a_request_that_is_called_off_closes_its_connection_and_frees_its_slot(server):
+    arrived = threading.Semaphore(0)
+    with closing(open_backend(server.url, ModelOptions(backend_options={"concurrency": 2}))) as backend:
+        prompt = backend.encode(QUESTION)
+        server.fault = on_completions(lambda: arrived.release() or "hang")
+        for problem in "ab":
+            backend.submit(Decode(problem, prompt, 4))
+        backend.advance()
+        assert all(arrived.acquire(timeout=30) for _ in "ab")
+        server.fault = on_completions(None)
+        backend.release("a")
+        assert server.hung_up.acquire(timeout=30)
+        assert tiny.step(backend, prompt, 4).token_ids
+        assert not server.hung_up.acquire(blocking=False)
+    assert server.hung_up.acquire(timeout=30)  # closing the backend ends the other
 
 
 def test_calls_at_once_reach_the_bound_and_never_pass_it(server):

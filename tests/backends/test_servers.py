@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -225,6 +226,21 @@ def test_vllm_gets_the_engine_settings_and_all_branches_at_once(vllm, tiny_folde
     assert llm._settings.items() >= {"tensor_parallel_size": 2, "enable_prefix_caching": True}.items()
     assert llm.llm_engine._batches[:2] == [1, 10]  # the trial on connecting, then every branch
     assert (llm._settings["max_model_len"], os.environ["VLLM_NO_USAGE_STATS"]) == (-1, "1")
+
+
+def test_a_tokenizer_that_reads_no_control_token_from_text_keeps_those_of_its_prompt():
+    """Mistral's is one."""
+
+    def literal(path, body):
+        if path != "/tokenize" or "prompt" not in body:
+            return None
+        return 200, {"tokens": [token for letter in body["prompt"] for token in stand_ins.encode(letter)]}, {}
+
+    messages = [{"role": "user", "content": QUESTION}]
+    with MockServer(fault=literal) as server, closing(open_backend(server.url, ModelOptions())) as backend:
+        assert list(backend.encode_chat(messages, None).ids) == stand_ins.encode(stand_ins.render(messages))
+        assert list(backend.encode("a<|im_end|>b", control=True)) == stand_ins.encode("a<|im_end|>b")
+        assert stand_ins.STOP not in backend.encode("a<|im_end|>b")
 
 
 def test_a_missing_vllm_is_named(monkeypatch):

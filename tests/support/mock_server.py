@@ -47,7 +47,8 @@ class MockServer(ThreadingHTTPServer):
 
     def answer(self, path, body):
         if path == "/v1/models":
-            return {"data": [{"id": "tiny", "owned_by": self.kind, "max_model_len": 1024}]}
+            context = {} if self.kind == "chat" else {"max_model_len": 1024}
+            return {"data": [{"id": "tiny", "owned_by": self.kind, **context}]}
         if path == "/v1/chat/completions":
             return self._chat(body)
         if path == "/v1/completions" and self.kind != "chat":

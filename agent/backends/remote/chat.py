@@ -96,7 +96,8 @@ class Chat:
         stops = reason != "length" and not any(token.text for token in tokens[size:])
         tokens = tokens[:size] + [Token(derive_seed(""), "")] * (min(size, drawn) - len(tokens))
         tokens[-1] = replace(tokens[-1], stops=stops)
-        return Chunk(tokens, drawn, refusal=refusal)
+        tops = {top["token"] for entry in entries for top in entry.get("top_logprobs") or ()}
+        return Chunk(tokens, drawn, refusal=refusal, spellings={derive_seed(top): top for top in tops})
 
     def _body(self, request: Request, conceded: Concessions) -> Body:
         messages = [{"role": role, "content": text} for role, text in json.loads(self.piece(request.prefix))]
@@ -178,5 +179,5 @@ def _tokens(text: str, entries: list[Entry], count: int) -> list[Token]:
         parts = len(entries) or count
         pieces = [text[len(text) * i // parts : len(text) * (i + 1) // parts] for i in range(parts)]
     pieces += [""] * (count - len(pieces))
-    log_probs = [log_probs_of(entry, lambda _: None) for entry in entries] + [None] * (count - len(entries))
+    log_probs = [log_probs_of(entry, derive_seed) for entry in entries] + [None] * (count - len(entries))
     return [Token(derive_seed(piece), piece, own) for piece, own in zip(pieces, log_probs, strict=True)]

@@ -93,9 +93,9 @@ def no_such_model(url: str, model: str | None, names: Sequence[str]) -> InputErr
 
 
 def _has_chat_route(client: Client, api: str, model: str | None) -> bool:
-    """A request with no messages generates nothing."""
+    body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
     try:
-        client.call(f"{api}/chat/completions", {"model": model, "messages": []})
+        client.call(f"{api}/chat/completions", body)
     except RefusedError as error:
         return error.status not in (404, 405)
     return True

@@ -68,6 +68,8 @@ class Chunk:
     """The server's words or reason, if it refused to go on after these tokens."""
     notes: list[str] = field(default_factory=list)
     """What was given up to get it."""
+    spellings: dict[int, str] = field(default_factory=dict)
+    """The texts of the top tokens, from a server whose ids are made up."""
 
     @property
     def text(self) -> str:

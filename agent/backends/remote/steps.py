@@ -126,7 +126,7 @@ class ChunkedStep(PendingStep):
         if token.stops or self.job.options or (self.tokens and self.tokens[-1].unfinished):
             return False
         if self.job.grammar:
-            return bool(self.tokens) and ends_field(self.job.grammar.written + self.written)
+            return bool(self.written.strip()) and ends_field(self.job.grammar.written + self.written)
         if self.job.stop and re.search(self.job.stop, self.written):
             return True
         return self.job.ends_before(self.written, len(self.tokens), _shown(token))

@@ -8,46 +8,59 @@ drawn again from the top ones. Validation catches whatever still gets through.
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
 
+from demur.backends.remote.field_signals import FieldSignals
 from demur.backends.remote.json_prefix import JsonPrefix, is_whole
 from demur.backends.remote.source import SCHEMA_REFUSED, Chunk, LogProbs, Request, Token, Vocabulary
 from demur.backends.remote.steps import ChunkedStep, PendingStep
-from demur.core.jobs import GRAMMAR_NLL, GRAMMAR_NULL, Decode, Decoded
+from demur.core.jobs import Decode, Decoded
 from demur.core.step_rule import LONG, LONGEST
 from demur.tasks.output import Invalid, load_output
 
 SCHEMA_BROKEN = "The server did not hold a reply to all of the schema, so replies are validated and retried."
 
 _LONGEST_VALUE = 1024  # tokens asked for at once
-_NEGLIGIBLE = math.log(0.01)  # a rival's odds. Learning a token's text can cost a call to the server
 
 
 class WholeValue(PendingStep):
     """From a server that writes only whole replies. Text around the value, such as a fence, is left out."""
 
+    def __init__(self, job: Decode) -> None:
+        super().__init__(job)
+        assert job.grammar
+        self._schema = job.grammar.schema
+        self._spellings: dict[int, str] = {}
+
     def request(self) -> Request:
-        assert self.job.grammar
-        return replace(super().request(), schema=self.job.grammar.schema)
+        return replace(super().request(), schema=self._schema)
 
     def receive(self, chunk: Chunk) -> None:
-        assert self.job.grammar
         super().receive(chunk)
+        self._spellings = chunk.spellings
         if is_whole(chunk.text):
             self.finish("stop")  # some servers pad a value with spaces until the limit
-        if self.end != "stop" or _keeps_to(self.job.grammar.schema, chunk.text):
+        if self.end != "stop" or _keeps_to(self._schema, chunk.text):
             return
         if SCHEMA_REFUSED not in self.notes:
             self.notes.append(SCHEMA_BROKEN)
-        start, end = load_output(json.loads(self.job.grammar.schema)).find(chunk.text)
+        start, end = load_output(json.loads(self._schema)).find(chunk.text)
         places = accumulate((len(token.text) for token in self.tokens), initial=0)
         self.tokens = [
             replace(token, text=token.text[max(0, start - at) : max(0, end - at)])
             for token, at in zip(self.tokens, places, strict=False)
         ]
+
+    def outcome(self) -> Decoded:
+        decoded = super().outcome()
+        if not self.refusal:
+            meter = FieldSignals(JsonPrefix(self._schema), self._spellings.__getitem__)
+            for token in self.tokens:
+                meter.add(token)
+            decoded.signals |= meter.signals
+        return decoded
 
 
 class FieldStep(ChunkedStep):
@@ -62,8 +75,7 @@ class FieldStep(ChunkedStep):
         self._value = JsonPrefix(self._schema, job.grammar.written)
         self._room = context - len(job.prefix)
         self._sends_schema = not job.grammar.written
-        self._surprises: list[float] = []
-        self._nulls: list[float] = []
+        self._meter = FieldSignals(self._value, lambda token: vocabulary.piece((token,)))
         if is_whole(job.grammar.written):  # a fix has closed it
             self.finish("stop")
 
@@ -92,8 +104,8 @@ class FieldStep(ChunkedStep):
 
     def outcome(self) -> Decoded:
         decoded = super().outcome()
-        if not self.refusal and any(token.log_probs for token in self.tokens):
-            decoded.signals |= {GRAMMAR_NLL: self._surprises, GRAMMAR_NULL: self._nulls}
+        if not self.refusal:
+            decoded.signals |= self._meter.signals
         return decoded
 
     def _was_held(self, chunk: Chunk) -> bool:
@@ -136,41 +148,9 @@ class FieldStep(ChunkedStep):
         super()._take(token)
         if self.end == "nan":
             return
-        self._weigh(token)
-        self._value.add(token.text)
+        self._meter.add(token)
         if token.text and is_whole(self._value.text):
             self.finish("stop")
-
-    def _weigh(self, token: Token) -> None:
-        """The token's surprise among those that the schema allows, as far as the top log-probs show it."""
-        log_probs = token.log_probs
-        if log_probs is None or not token.text:
-            self._surprises.append(0.0)
-            self._nulls.append(0.0)
-            return
-        same = 1.0
-        rivals = 0.0
-        null = 0.0
-        for other, log_prob in log_probs.top:
-            if other == token.id or log_prob - log_probs.chosen < _NEGLIGIBLE:
-                continue
-            text = "\ufffd" if other is None else self.vocabulary.piece((other,))
-            odds = math.exp(min(log_prob - log_probs.chosen, 100))
-            if not text or not self._value.allows(text):
-                null += math.exp(log_prob) if text.strip() == "null" else 0.0
-            elif _same_but_for_layout(text, token.text):
-                same += odds
-            else:
-                rivals += odds
-        unseen_rivals = log_probs.chosen <= log_probs.top[-1][1] and not self._value.forced
-        unknown = unseen_rivals and any(map(str.isalnum, token.text))
-        self._surprises.append(-log_probs.chosen if unknown else math.log1p(rivals / same))
-        self._nulls.append(null)
-
-
-def _same_but_for_layout(one: str, other: str) -> bool:
-    shorter, longer = sorted((one.strip(), other.strip()), key=len)
-    return longer.startswith(shorter) and not any(map(str.isalnum, longer))
 
 
 def _keeps_to(schema: str, text: str) -> bool:
