@@ -14,13 +14,14 @@ from demur.core.checks import Checks
 from demur.core.defaults import SCORE_SIGNALS
 from demur.core.events import Progress, Result, Scores
 from demur.core.policy import Policy
+from demur.core.scorer import Signal
 from demur.errors import DemurError, InputError
 from demur.planning.plan import Plan
 from demur.planning.settings import Effort
 from demur.risk.calibration import Given
 from demur.runtime.calls import Call
 from demur.runtime.opening import open_runtime, take_model_options
-from demur.scorers.registry import find_scorers
+from demur.scorers.registry import as_signals, find_scorers
 from demur.search.given_reasoning import as_reply
 from demur.tasks.conversation import Question, as_messages
 from demur.tasks.loading import load_task
@@ -41,7 +42,7 @@ class Agent:
         model: A hub name, a folder or a server's URL. Default: `HuggingFaceTB/SmolLM3-3B`.
         task: A `Task`, a TOML file, or `general` (the default), `math` or `choice`.
         policy: A name such as `majority:n=4`, `file.py:Name`, or an object. Default: `self-correct`.
-        scorers: Signals to compute beyond the policy's own, by name or as `file.py:Name`.
+        scorers: Signals to compute beyond the policy's own: names, `file.py:Name`, or scorers as objects.
         calibration: A file from `calibrate`, a shipped name, or `none` to steer by the unfitted rule.
         effort: `low`, `medium` (the default) or `high`: about 1, 8 or 24 traces' tokens at most.
         max_tokens: The cap on all tokens generated for one problem. Default: 65,536.
@@ -80,7 +81,7 @@ class Agent:
         *,
         task: Task | str | os.PathLike[str] | None = None,
         policy: Policy | str | None = None,
-        scorers: Iterable[str] | None = None,
+        scorers: Iterable[Signal] | None = None,
         calibration: Given | None = None,
         effort: Effort | None = None,
         max_tokens: int | None = None,
@@ -325,7 +326,7 @@ class Agent:
         response: str | Sequence[str] | None = None,
         *,
         steps: Sequence[str] | None = None,
-        signals: Iterable[str] | None = None,
+        signals: Iterable[Signal] | None = None,
         answer: str | None = None,
         windowed: bool = False,
         timeout: float | None = None,
@@ -336,7 +337,7 @@ class Agent:
             question: Text, or `{"role", "content"}` messages that end with the user's.
             response: The reasoning, to be split into steps.
             steps: In place of `response`, the reasoning already split.
-            signals: Their names. Default: `adversarial`, `arithmetic`, `entropy`, `nll` and `tcb`.
+            signals: Names or scorers. Default: `adversarial`, `arithmetic`, `entropy`, `nll` and `tcb`.
             answer: The one that the reasoning reaches, if the task could not find it.
             windowed: Perturb a step at a time, as while decoding.
             timeout: Seconds allowed.
@@ -348,8 +349,7 @@ class Agent:
             >>> agent.score("What is 6 * 7, plus 1?", steps=["6 * 7 = 43", "43 + 1 = 44"]).most_doubtful
             0
         """
-        asked = signals.split(",") if isinstance(signals, str) else signals or SCORE_SIGNALS
-        scorers = find_scorers(str(name).strip() for name in asked)
+        scorers = find_scorers(as_signals(signals or SCORE_SIGNALS))
         return self._runtime.score(
             self._planner.default,
             scorers,

@@ -67,10 +67,15 @@ def give_up(t: Trajectory) -> Abstain:
     return Abstain(reason="budget" if cut_off and all(faults) else "no-answer")
 
 
+def signal_key(signal: str) -> str:
+    """The entry of a step's signals that stands for a scorer."""
+    return "profile-entropy-slope" if signal == "profile" else signal
+
+
 def series(t: Trajectory, tip: Step, signal: str) -> list[float]:
     """A signal along a branch: per token if it has such values, else per step."""
     path = t.path(tip.id)
-    signal = "profile-entropy-slope" if signal == "profile" else signal
+    signal = signal_key(signal)
     values = [value for step in path for value in step.token_signals.get(signal, ())]
     return values or [step.signals[signal] for step in path if signal in step.signals]
 
@@ -80,7 +85,21 @@ def doubt(t: Trajectory, tip: Step, signal: str) -> float:
     values = series(t, tip, signal)
     if not values or tip.end == "nan" or any(value != value for value in values):
         return float("inf")
-    return -fmean(values) if signal in LOWER_IS_RISKIER else fmean(values)
+    return -fmean(values) if higher_is_better(t, signal) else fmean(values)
+
+
+def higher_is_better(t: Trajectory, signal: str) -> bool:
+    return signal in LOWER_IS_RISKIER or signal in t.lower_is_riskier
+
+
+def can_answer(t: Trajectory, tip: Step) -> bool:
+    """Whether the branch has ended, soundly, with the answer that the task needs."""
+    return tip.end == "stop" and not has_fault(t, tip) and (tip.answer is not None or not t.expects_answer)
+
+
+def is_dead_end(t: Trajectory, tip: Step) -> bool:
+    """Whether nothing that grows from the branch could be answered."""
+    return not can_answer(t, tip) if tip.end else has_fault(t, tip)
 
 
 def least_risky(t: Trajectory, signal: str) -> Verdict:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from demur.core.policy import Policy
+from demur.core.scorer import Signal
 from demur.errors import InputError
 from demur.utils.plugins import assignments, describe, parse_reference
 from demur.utils.validation import complaints
@@ -22,6 +23,8 @@ BUILT_IN = {
     "adaptive-majority": "AdaptiveMajority",
     "best-of-n": "BestOfN",
     "beam": "Beam",
+    "particle-filter": "ParticleFilter",
+    "mcts": "Mcts",
     "deepconf": "DeepConf",
     "early-stop": "EarlyStop",
     "always-reflect": "AlwaysReflect",
@@ -58,8 +61,12 @@ def load_policy(policy: Policy | str, effort: str, version: int | None = None) -
         raise InputError(f"The policy {name} is not a class, so it takes no parameters.")
     if not callable(getattr(found, "decide", None)):
         raise InputError(f"{name} is not a policy. Give it a method decide(self, t).")
-    if not isinstance(getattr(found, "signals", ()), set | frozenset | list | tuple):
-        raise InputError(f"The signals of the policy {name} must be a set of names, such as {{'entropy'}}.")
+    signals = getattr(found, "signals", ())
+    is_set = isinstance(signals, set | frozenset | list | tuple)
+    if not (is_set and all(isinstance(signal, Signal) for signal in signals)):
+        raise InputError(
+            f"The signals of the policy {name} must be a set of names or scorers, such as {{'entropy'}}."
+        )
     return found
 
 

@@ -1,5 +1,5 @@
 """What is needed to write a scorer. Each built-in one is a module here, listed in `registry`."""
 
-from demur.core.scorer import PathScorer, Reading, TokenScorer
+from demur.core.scorer import PathScorer, Reader, Reading, Studied, TokenScorer, Trace, TraceScorer
 
-__all__ = ["PathScorer", "Reading", "TokenScorer"]
+__all__ = ["PathScorer", "Reader", "Reading", "Studied", "TokenScorer", "Trace", "TraceScorer"]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
@@ -17,15 +17,17 @@ from demur.core.backend import ModelInfo
 from demur.core.scorer import (
     PassScorer,
     PathScorer,
-    Reading,
     Scorer,
-    Studied,
-    TokenScorer,
+    Signal,
+    Signals,
     TraceScorer,
+    When,
     signal_of,
 )
-from demur.errors import DemurError, InputError
-from demur.utils.plugins import Reference, assignments, describe, parse_reference
+from demur.core.scorer_version import version_of
+from demur.errors import InputError
+from demur.scorers.guard import guarded, unguarded
+from demur.utils.plugins import Reference, assignments, parse_reference
 from demur.utils.validation import checking
 
 NAMES = (
@@ -59,11 +61,13 @@ NAMES = (
 )
 
 
-def find_scorer(spec: str) -> Scorer:
-    """From `name`, `name:key=value:key=value` or `file.py:Name`."""
+def find_scorer(spec: Signal) -> Scorer:
+    """From `name`, `name:key=value:key=value`, `file.py:Name` or a user's object."""
+    if not isinstance(spec, str):
+        return _own(spec)
     reference = parse_reference(spec)
     if reference and not reference.parameters:
-        return _from_file(reference)
+        return _own(reference.load("scorer"), reference)
     name, *parameters = spec.split(":")
     if name not in NAMES:
         raise InputError(f"Unknown signal {name!r}. Give file.py:Name, or one of: {', '.join(NAMES)}.")
@@ -74,15 +78,40 @@ def find_scorer(spec: str) -> Scorer:
     return replace(scorer, name=spec, compute=partial(scorer.compute, **_checked(scorer, given)))
 
 
-def find_scorers(specs: Iterable[str]) -> list[Scorer]:
-    """The named scorers and those that they build on. One with parameters stands in for the plain one."""
+def as_signals(given: Signals) -> frozenset[Signal]:
+    """From a list of names and scorers, one scorer, or names with commas between."""
+    if isinstance(given, str):
+        given = given.split(",")
+    elif not isinstance(given, Iterable):
+        given = [given]
+    return frozenset(map(_as_signal, given))
+
+
+def _as_signal(given: Any) -> Signal:
+    if isinstance(given, str | os.PathLike):
+        return str(given).strip()
+    _own(given)
+    return given
+
+
+def find_scorers(signals: Iterable[Signal]) -> list[Scorer]:
+    """The named scorers and those that they build on. One with parameters stands in for the plain one.
+
+    A user's scorer that is among them can also be asked for by its name alone.
+    """
+    asked = set(signals)
     found: dict[str, Scorer] = {}
-    for scorer in map(find_scorer, sorted(set(specs))):
-        if ":" in (other := found.get(signal_of(scorer), scorer)).name and other is not scorer:
+    for scorer in map(find_scorer, sorted(filter(_is_own, asked), key=str)):
+        if not _is_same(found.setdefault(scorer.name, scorer), scorer):
+            raise InputError(f"Two different scorers are named {scorer.name}. Give each a name of its own.")
+    names = {name for name in asked if isinstance(name, str) and not _is_own(name)} - found.keys()
+    for scorer in map(find_scorer, sorted(names)):
+        other = found.get(signal_of(scorer), scorer)
+        if ":" in other.name and other is not scorer:
             raise InputError(f"{other.name} and {scorer.name} are one signal. Keep one of them.")
         found[signal_of(scorer)] = scorer
     for scorer in list(found.values()):
-        found = {name: find_scorer(name) for name in scorer.requires} | found
+        found |= {name: find_scorer(name) for name in scorer.requires if name not in found}
     return [found[name] for name in sorted(found)]
 
 
@@ -140,40 +169,28 @@ def _checked(scorer: Scorer, given: dict[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def _from_file(reference: Reference) -> Scorer:
-    path, name = reference.path, reference.name
-    scorer: Any = reference.load("scorer")
+def _own(scorer: Any, reference: Reference | None = None) -> Scorer:
+    called = f"{reference.path}:{reference.name}" if reference else f"{scorer!r:.60}"
     if type(scorer) not in get_args(Scorer):
         raise InputError(
-            f"{path}:{name} is not a scorer. Make it a TokenScorer or PathScorer of demur.scorers."
+            f"{called} is not a scorer. Make it a TokenScorer, PathScorer or TraceScorer of demur.scorers."
         )
-    if scorer.name in NAMES or not re.fullmatch(r"[\w-]+", scorer.name):
-        raise InputError(f"{path}:{name} needs a name of its own, of letters, digits and hyphens.")
-    return replace(scorer, compute=partial(_guarded, scorer, path))
+    called = called if reference else f"The scorer {scorer.name!r:.60}"
+    if not isinstance(scorer.name, str) or scorer.name in NAMES or not re.fullmatch(r"[\w-]+", scorer.name):
+        raise InputError(f"{called} needs a name of its own, of letters, digits and hyphens.")
+    if not callable(scorer.compute):
+        raise InputError(f"{called} needs a function as its second argument.")
+    if scorer.riskier not in ("higher", "lower"):
+        raise InputError(f"{called}: riskier is 'higher' or 'lower', not {scorer.riskier!r:.60}.")
+    if scorer.when not in get_args(When):
+        raise InputError(f"{called}: when is 'step', 'finished' or 'offline', not {scorer.when!r:.60}.")
+    return guarded(scorer, reference.path if reference else None)
 
 
-def _guarded(scorer: Any, path: Path, *inputs: Any) -> Any:
-    """A fault in a user's scorer is reported as theirs, not as the model's."""
-    try:
-        value = scorer.compute(*inputs)
-    except Exception as error:
-        raise DemurError(f"The scorer {scorer.name} raised {describe(error, path)}.") from error
-    expected = {PathScorer: Reading, TraceScorer: Studied}.get(type(scorer))
-    if expected and not isinstance(value, expected):
-        raise DemurError(f"The scorer {scorer.name} must return a {expected.__name__}.")
-    if isinstance(value, Reading):
-        return _with_numbers(value, scorer.name)
-    if isinstance(scorer, TokenScorer) and getattr(value, "shape", None) != inputs[1].shape:
-        raise DemurError(f"The scorer {scorer.name} must return a tensor with one number for each token.")
-    return value
+def _is_own(signal: Signal) -> bool:
+    return not isinstance(signal, str) or parse_reference(signal) is not None
 
 
-def _with_numbers(reading: Reading, scorer: str) -> Reading:
-    if not isinstance(reading.values, Mapping):
-        raise DemurError(
-            f"The scorer {scorer} must give a Reading of numbers by name, such as {{'size': 1.0}}."
-        )
-    for name, value in reading.values.items():
-        if not hasattr(value, "__float__") or isinstance(value, str):
-            raise DemurError(f"The scorer {scorer} gave {value!r:.60} for {name}, which is not a number.")
-    return replace(reading, values={str(name): float(value) for name, value in reading.values.items()})
+def _is_same(a: Scorer, b: Scorer) -> bool:
+    """A file that is named twice is loaded twice."""
+    return type(a) is type(b) and version_of(unguarded(a)) == version_of(unguarded(b))

@@ -4,13 +4,15 @@ import re
 import runpy
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from scripted import Scripted
 from typer.testing import CliRunner
 
-from demur import Agent
+from demur import Agent, load_trajectories
 from demur.cli.main import app
+from demur.core.jobs import Study
 
 ROOT = Path(__file__).parents[1]
 REPLIES = {
@@ -20,6 +22,8 @@ REPLIES = {
     "error 500": "bug",
     "laptops": "3 * 700 = 2100\nThe answer is 2100.",
     "baker": "The answer is 17.",
+    "carp": "64 - 39 = 25\nThe answer is 25.",
+    "Is that answer right?": "Yes",
 }
 
 
@@ -28,13 +32,28 @@ def script(question, lines, job):
     return reply.splitlines(keepends=True)[min(len(lines), reply.count("\n"))]
 
 
+class WithStates(Scripted):
+    """It also has hidden states, which turn by a right angle at each token."""
+
+    def __init__(self):
+        super().__init__(script, provides={"text", "logits", "weights", "embeddings", "gradients"})
+
+    def _probe(self, job):
+        if not isinstance(job, Study):
+            return super()._probe(job)
+        import torch
+
+        states = [torch.eye(len(step.token_ids)) for step in job.trace.scored]
+        return job.scorer.compute(job.trace, SimpleNamespace(hidden_states=lambda trace, layer: states))
+
+
 @pytest.fixture
 def follow(tmp_path, monkeypatch, capsys):
     """Runs a page's blocks. Returns what each printed, and the names that its Python defined."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for user in ("runtime.opening", "experiments.runner"):
-        monkeypatch.setattr(f"demur.{user}.open_backend", lambda *_: Scripted(script))
+        monkeypatch.setattr(f"demur.{user}.open_backend", lambda *_: WithStates())
 
     def run(page):
         printed, names = [], {}
@@ -85,3 +104,19 @@ def test_the_experiments_tutorial(follow):
             return [agent.solve(f"Add {n} and 4.").trajectory.decisions for n in range(8)]
 
     assert decisions(names["TwoAgree"]) == decisions(runpy.run_path("examples/policy.py")["TwoAgree"])
+
+
+@pytest.mark.model
+def test_the_tutorial_on_own_parts(follow):
+    page = "docs/guide/own-parts.md"
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    Path("parts.py").write_text("\n".join(blocks))
+    (*_, report), _ = follow(page)
+    assert "Judged" in report
+    assert Path("parts.png").read_bytes().startswith(b"\x89PNG")
+    judged = {t.trial.problem: t for t in load_trajectories("runs/parts") if t.trial.policy.endswith("n=4")}
+    assert [judged[row].trial.correct for row in "123"] == [False, False, True]  # the first shows no sum
+    t = judged["3"]
+    assert [len(t.asides(tip.id)) for tip in t.finished] == [1] * 4
+    tokens = len(t.steps[0].token_ids)
+    assert t.steps[0].signals["swing"] == pytest.approx(2**0.5 * (tokens - 1) / tokens)

@@ -13,16 +13,14 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from hashlib import sha256
 from itertools import count
-from pathlib import Path
-from types import FunctionType, MethodType
 from typing import Any
 
 from demur.core.backend import Backend, ModelInfo, Prompt
 from demur.core.jobs import GRAMMAR_SIGNALS, Decode, Decoded, Job, Outcome, Probed, Study
 from demur.core.scorer import InlineScorer, Scorer, Studied
+from demur.core.scorer_version import version_of
 from demur.core.trajectory import Ids, Message
 from demur.errors import NotRecordedError
 
@@ -234,7 +232,7 @@ class Replay:
         Recordings of release 0.1.0 have the name alone, so that is looked up second.
         """
         if id(scorer) not in self._versions:  # the scorer is kept, so that its id is not used again
-            self._versions[id(scorer)] = scorer, _version(scorer)
+            self._versions[id(scorer)] = scorer, version_of(scorer)
         version = self._versions[id(scorer)][1]
         return scorer.name if version is None else f"{scorer.name}#{version}"
 
@@ -310,38 +308,3 @@ def _truncated(step: Decoded, limit: int) -> Decoded:
         seconds=step.seconds * limit / length if limit < length else step.seconds,
         refusal=step.refusal if fits else None,
     )
-
-
-def _version(scorer: Scorer) -> str | None:
-    """A hash of the code behind a user's scorer, wherever its file lies. None for a built-in one."""
-    parts = list(_parts(scorer.compute))
-    if not any(isinstance(part, bytes) for part in parts):
-        return None
-    return sha256(ascii(parts).encode()).hexdigest()[:12]
-
-
-def _parts(value: Any) -> Iterator[object]:
-    """What a callable is made of: the user's code as bytes, and the plain values that are bound to it."""
-    if isinstance(value, str | int | float):
-        yield value
-    elif isinstance(value, Path):
-        yield _source(value)
-    elif isinstance(value, partial):
-        for part in (value.func, *value.args, *value.keywords.values()):
-            yield from _parts(part)
-    elif isinstance(value, Scorer):
-        yield from _parts(value.compute)
-    elif isinstance(value, MethodType):
-        yield from _parts(value.__func__)
-    elif isinstance(value, FunctionType) and not (value.__module__ or "").startswith("demur."):
-        code = value.__code__
-        yield value.__qualname__, code.co_firstlineno
-        yield _source(Path(code.co_filename)) or code.co_code
-
-
-def _source(file: Path) -> bytes:
-    """Empty for code that has no file, such as a notebook's."""
-    try:
-        return b"\n".join(file.read_bytes().splitlines())
-    except OSError:
-        return b""

@@ -15,6 +15,7 @@ from demur.calibration.rollouts import Rollouts
 from demur.calibration.splits import Row
 from demur.core.backend import Backend, ModelInfo
 from demur.core.policy import traits_of
+from demur.core.scorer import Signal
 from demur.core.trajectory import Trajectory
 from demur.datasets import Problem
 from demur.errors import DemurError, InputError
@@ -30,7 +31,7 @@ from demur.risk.calibration import NONE, Calibration
 from demur.risk.fingerprint import Fingerprint, short_hash
 from demur.risk.models import StepRisk
 from demur.runtime.log import read_trajectories
-from demur.scorers.registry import find_scorers
+from demur.scorers.registry import find_scorers, is_built_in
 from demur.tasks.task import Task
 
 
@@ -111,7 +112,9 @@ class FromProblems:
 
     def rollouts(self, ids: Sequence[str]) -> list[Trajectory]:
         arm = self._settled()
-        asked = traits_of(arm.spec().policy).signals
+        spec = arm.spec()
+        own = {scorer.name for scorer in spec.scorers if not is_built_in(scorer)}
+        asked = traits_of(spec.policy).signals - own  # those names stand for scorers in the settings
         given = frozenset(name for name in asked if self._gives(name))
         policy = Rollouts(self.samples, given)
         plain = Arm(
@@ -135,13 +138,15 @@ class FromProblems:
         if "scorers" not in self.arm.settings and not isinstance(self.arm.calibration, Calibration):
             cheap = {"profile", "nll", "layer-geometry"} if plan.task.labels else {"profile"}
             signals |= set(filter(self._gives, cheap)) - traits_of(spec.policy).signals
-        settings = plan.settings.model_dump(exclude={"seed", "max_tokens"}) | {"scorers": sorted(signals)}
+        settings = plan.settings.model_dump(exclude={"seed", "max_tokens"}) | {
+            "scorers": sorted(signals, key=str)
+        }
         unlimited = plan.settings.max_tokens == Settings.model_fields["max_tokens"].default
         budget = None if unlimited else plan.settings.max_tokens
         version = traits_of(spec.policy).version
         return replace(self.arm, budget=budget, settings=settings, calibration=NONE, version=version)
 
-    def _gives(self, signal: str) -> bool:
+    def _gives(self, signal: Signal) -> bool:
         return all(self.info.gives(scorer.needs) for scorer in find_scorers([signal]))
 
     def _run(self, arm: Arm, ids: Sequence[str], stage: str, kind: str) -> list[Trajectory]:

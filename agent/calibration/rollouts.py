@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from demur.core.actions import Move, Verdict
+from demur.core.scorer import Signal
 from demur.core.trajectory import Step, Trajectory
 from demur.policies.record import Record
 
@@ -18,7 +19,7 @@ class Rollouts:
     """
 
     n: int
-    signals: frozenset[str]
+    signals: frozenset[Signal]
 
     def wants(self, t: Trajectory, step: Step) -> bool:
         return step.branch == 0

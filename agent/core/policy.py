@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from demur.core.actions import Move, Verdict
 from demur.core.backend import ModelInfo
+from demur.core.scorer import Signal
 from demur.core.trajectory import Step, Trajectory
 
 
@@ -25,8 +26,8 @@ class Policy(Protocol):
     """
 
     @property
-    def signals(self) -> frozenset[str]:
-        """The names of the scorers whose values it reads."""
+    def signals(self) -> frozenset[Signal]:
+        """The scorers whose values it reads: their names, or the objects themselves."""
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
         """The moves of the next round, or an `Answer` or `Abstain` that ends the search."""
@@ -45,7 +46,7 @@ class Fallback:
 class Traits:
     """What a policy can declare, as attributes of its own. Each is optional."""
 
-    signals: frozenset[str] = frozenset()
+    signals: frozenset[Signal] = frozenset()
     wants: Callable[[Trajectory, Step], bool] | None = None
     """Asked once a step has its cheap signals. Those that cost model passes are computed only if true."""
     stepwise: bool = False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, islice
@@ -62,7 +62,7 @@ class TokenScorer(_Declarations):
     """
 
     name: str
-    compute: Callable[[Tensor, Tensor], Tensor]
+    compute: Callable[[Tensor, Tensor], Tensor] = field(hash=False)
     riskier: Literal["higher", "lower"] = "higher"
     needs: Need = "logits"
 
@@ -153,8 +153,8 @@ class PathScorer(_Declarations):
     """
 
     name: str
-    compute: Callable[..., Reading]
-    requires: tuple[str, ...] = ()
+    compute: Callable[..., Reading] = field(hash=False)
+    requires: tuple[str, ...] = field(default=(), hash=False)
     riskier: Literal["higher", "lower"] = "higher"
     needs: Need = "text"
     reads_question: bool = False
@@ -163,7 +163,18 @@ class PathScorer(_Declarations):
 
 @dataclass(frozen=True)
 class Trace:
-    """A branch, of which the steps from `first` on are to be scored."""
+    """A branch, as a trace scorer is given it.
+
+    Attributes:
+        question: What the user asked.
+        prompt: The tokens that the model read before the first step.
+        steps: The branch, from its first step.
+        first: The place in `steps` of the first that is to be scored.
+        answer: The branch's, if it has one.
+
+    Example:
+        >>> [len(step.text) for step in trace.scored]
+    """
 
     question: str
     prompt: Ids
@@ -177,6 +188,7 @@ class Trace:
 
     @property
     def scored(self) -> tuple[Step, ...]:
+        """The steps that need values: the newest while decoding, and all of them in `score`."""
         return self.steps[self.first :]
 
     @property
@@ -208,30 +220,69 @@ class Trace:
 
 @dataclass
 class Studied:
-    """What a trace scorer found, for each scored step."""
+    """What a trace scorer found, for each step of `trace.scored`. Tensors may stand for lists and numbers.
+
+    Example:
+        >>> Studied(steps={"length": [len(step.text) for step in trace.scored]})
+    """
 
     tokens: dict[str, list[list[float]]] = field(default_factory=dict)
     """By signal, a number per token. The step's value is their mean, unless `steps` gives another."""
     steps: dict[str, list[float]] = field(default_factory=dict)
     """By signal, one number."""
     cost: int = 0
-    """Tokens read by the model, over all passes."""
+    """Tokens read, for the ledger. Those that the `Reader` read are added to it."""
     reprefilled: int = 0
+    """Filled in by the backend."""
     seconds: float = 0.0
+    """Filled in by the backend."""
+
+
+class Reader(Protocol):
+    """The local model, as a trace scorer sees it. Each call is a pass, and is counted in `scoring_tokens`.
+
+    A pass changes nothing of the branch. Use a reader only inside the `compute` that was given it.
+
+    Example:
+        >>> [reader.log_prob(trace, step, " Yes", cue="Is that right?") for step in trace.scored]
+    """
+
+    def hidden_states(self, trace: Trace, layer: int = -1) -> list[Tensor]:
+        """For each scored step, [tokens, width]: what a layer puts out at each of its tokens.
+
+        Layers count from 0, or back from −1. The last one's output is before the final norm.
+        """
+
+    def next_token(self, trace: Trace, step: Step, cue: str = "") -> Tensor:
+        """[vocabulary]: the log-probability of each token, were `cue` written after `step`."""
+
+    def log_prob(self, trace: Trace, step: Step, text: str, cue: str = "") -> float:
+        """The log-probability of all of `text`, were `cue` written after `step`."""
 
 
 @dataclass(frozen=True)
 class TraceScorer(_Declarations):
-    """Numbers from a whole branch: `compute(trace, reader)`.
+    """Numbers from a whole branch, and from passes of the scorer's own through the model.
 
-    The reader is the local model, `demur.backends.local.reader.Reader`. It is None if `needs` is "text".
+    Args:
+        name: The scorer's name: letters, digits and hyphens.
+        compute: From a `Trace` and a `Reader` to a `Studied`.
+        when: After each `step`, once a branch has `finished` with an answer, or only `offline`, in `score`.
+        needs: `weights`, or `text` if it can do without the reader, which is then None.
+        requires: The names of the token signals that it reads.
+        riskier: Which direction means doubt.
+
+    Example:
+        >>> def size(trace, reader):
+        ...     return Studied(tokens={"size": [h.norm(dim=1) for h in reader.hidden_states(trace)]})
+        >>> SIZE = TraceScorer("size", size)
     """
 
     name: str
-    compute: Callable[[Trace, Any], Studied]
+    compute: Callable[[Trace, Any], Studied] = field(hash=False)
     when: When = "step"
     needs: Need = "weights"
-    requires: tuple[str, ...] = ()
+    requires: tuple[str, ...] = field(default=(), hash=False)
     riskier: Literal["higher", "lower"] = "higher"
     samples: int = 0
     """How many other replies it compares the branch with."""
@@ -240,8 +291,11 @@ class TraceScorer(_Declarations):
 
 
 Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer | TraceScorer
+Signal = str | Scorer
+"""How a scorer is asked for: by name, as `file.py:Name`, or as itself."""
+Signals = Signal | Iterable[Signal]
 
 
-def signal_of(scorer: Scorer) -> str:
+def signal_of(scorer: Signal) -> str:
     """The name under which a scorer's values are stored: its own, less any parameters."""
-    return scorer.name.partition(":")[0]
+    return (scorer if isinstance(scorer, str) else scorer.name).partition(":")[0]

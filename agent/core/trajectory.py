@@ -290,6 +290,8 @@ class Trajectory(Memoising):
     """As in `Result`."""
     risk: Number | None = None
     """As in `Result`."""
+    lower_is_riskier: list[str] = field(default_factory=list)
+    """The user's own scorers for which a lower value means doubt."""
 
     @property
     def question(self) -> str:

@@ -16,6 +16,7 @@ from demur.experiments.grading import Grader
 from demur.experiments.sweep import Arm
 from demur.planning.plan import make_plan
 from demur.planning.spec import Spec
+from demur.risk.fingerprint import signal_print
 from demur.tasks.task import Task
 
 _PACKAGES = ("demur", "torch", "transformers", "tokenizers")
@@ -58,7 +59,8 @@ def describe(
 ) -> dict[str, Any]:
     """The manifest's fields that can be known before the model is loaded."""
     spec = arms[0].spec()
-    settings = {**spec.settings.model_dump(exclude={"seed", "max_tokens"}), "signals": sorted(spec.always)}
+    signals = sorted(signal if isinstance(signal, str) else signal_print(signal) for signal in spec.always)
+    settings = {**spec.settings.model_dump(exclude={"seed", "max_tokens"}), "signals": signals}
     by_task = {arm.task: arm for arm in arms}
     return {
         "data": data,

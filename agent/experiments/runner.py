@@ -179,7 +179,8 @@ def _with_scorer_files(hashes: dict[str, str], specs: list[Spec], old: Manifest 
     covered = {}
     for spec in specs:
         name = spec.policy_name
-        files = sorted(signal_print(s) for s in traits_of(spec.policy).signals if parse_reference(s))
+        own = (s for s in traits_of(spec.policy).signals if not isinstance(s, str) or parse_reference(s))
+        files = sorted(map(signal_print, own))
         if files and not (old and old.policies.get(name) == hashes[name]):
             covered[name] = identity.digest(hashes[name], files)
     return covered

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from demur.core.policy import Policy, traits_of
-from demur.core.scorer import Scorer
+from demur.core.scorer import Scorer, Signal, Signals
 from demur.errors import InputError
 from demur.planning.settings import FIRST_RELEASE, Settings
 from demur.policies.registry import load_policy, policy_file, policy_name
 from demur.risk.calibration import Calibration, Given, load_calibration
 from demur.risk.fingerprint import STEP_RULE, PolicyPrint, Setup, TaskPrint, signal_print
-from demur.scorers.registry import find_scorers, is_built_in, refuse_offline
+from demur.scorers.registry import as_signals, find_scorers, is_built_in, refuse_offline
 from demur.tasks.loading import load_task
 from demur.tasks.task import Task
 from demur.utils.validation import checking
@@ -28,7 +27,7 @@ class Spec:
     policy: Policy
     policy_name: str
     scorers: list[Scorer]
-    always: frozenset[str]
+    always: frozenset[Signal]
     """Signals that the user asked for, which are computed whatever the policy wants."""
     settings: Settings
     policy_print: PolicyPrint
@@ -75,7 +74,7 @@ class Spec:
 def make_spec(
     task: Task | str | os.PathLike[str] | None = None,
     policy: Policy | str | None = None,
-    scorers: Iterable[str] | None = None,
+    scorers: Signals | None = None,
     calibration: Given | None = None,
     version: int | None = None,
     **values: Any,
@@ -88,8 +87,7 @@ def make_spec(
     given = load_calibration(calibration)
     fitted = given if isinstance(given, Calibration) else None
     values = {name: value for name, value in values.items() if value is not None}
-    asked = scorers.split(",") if isinstance(scorers, str) else scorers or ()
-    always = frozenset(str(name).strip() for name in asked)
+    always = as_signals(() if scorers is None else scorers)
     if fitted:
         made = fitted.fingerprint.setup
         values = FIRST_RELEASE | made.binding(search=fitted.confidence is not None) | values

@@ -14,7 +14,8 @@ from pydantic import Field
 from demur.core import step_rule
 from demur.core.backend import ModelInfo
 from demur.core.policy import Policy, traits_of
-from demur.core.scorer import Need, Scorer
+from demur.core.scorer import Need, Scorer, Signal
+from demur.core.scorer_version import version_of
 from demur.risk.models import Stored
 from demur.tasks.task import Task
 from demur.utils.plugins import parse_reference
@@ -111,7 +112,7 @@ class PolicyPrint(Stored):
     built_in: bool
     """Only then is it loaded from the name: opening a calibration runs no one's file."""
     identity: str
-    """Its class, all its parameters, its version if not the first, and for a file a hash of the code."""
+    """Its class, all its parameters, its version if not the first, and a hash of its file and scorers."""
 
     @property
     def version(self) -> int:
@@ -122,7 +123,9 @@ class PolicyPrint(Stored):
     def of(cls, policy: Policy, name: str, *, built_in: bool, source: bytes | None) -> Self:
         values = ((key, getattr(policy, key, None)) for key in inspect.signature(type(policy)).parameters)
         parameters = ", ".join(f"{k}={v!r}" for k, v in values if isinstance(v, str | int | float))
-        code = "" if source is None else f" #{short_hash(source.splitlines(), name.partition('.py')[2])}"
+        held = sorted(signal_print(s) for s in traits_of(policy).signals if not isinstance(s, str))
+        file = [] if source is None else [source.splitlines(), name.partition(".py")[2]]
+        code = f" #{short_hash(*file, *held)}" if file or held else ""
         version = traits_of(policy).version
         later = "" if version == 1 else f" v{version}"
         return cls(
@@ -157,14 +160,16 @@ class Setup(Stored):
 
     @property
     def built_in_signals(self) -> set[str]:
-        return {name for name in self.signals if ".py" not in name}
+        return {name for name in self.signals if ".py" not in name and " #" not in name}
 
     def binding(self, *, search: bool) -> dict[str, Any]:
         return {k: v for k, v in self.settings.items() if search or k not in ("effort", "max_tokens")}
 
 
-def signal_print(spec: str) -> str:
+def signal_print(spec: Signal) -> str:
     """A user's scorer is known by its code, wherever its file lies."""
+    if not isinstance(spec, str):
+        return f"{spec.name} #{version_of(spec)}"
     reference = parse_reference(spec)
     if reference is None:
         return spec

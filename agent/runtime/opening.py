@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from demur.backends import ModelOptions, open_backend
 from demur.core.backend import Backend
 from demur.core.defaults import DEFAULT_MODEL
+from demur.core.scorer import Signals
 from demur.planning.planner import Planner
 from demur.planning.spec import make_spec
 from demur.risk.calibration import Calibration, Given, load_calibration
 from demur.runtime.log import LogWriter
 from demur.runtime.runtime import Runtime
+from demur.scorers.registry import as_signals
 from demur.utils.validation import checking
 
 
@@ -23,7 +24,7 @@ def open_runtime(
     *,
     backend: str | Backend = "auto",
     calibration: Given | None = None,
-    scorers: Iterable[str] | None = None,
+    scorers: Signals | None = None,
     log_dir: str | os.PathLike[str] | None = None,
     log_text: bool = True,
     preload: bool = False,
@@ -32,9 +33,8 @@ def open_runtime(
     """The arguments are those of `Agent`."""
     given = load_calibration(calibration)
     for_model = take_model_options(settings)
-    if not (scorers is None or isinstance(scorers, str)):
-        scorers = tuple(scorers)
-    specify = partial(make_spec, scorers=scorers, calibration=given, **settings)
+    signals = None if scorers is None else as_signals(scorers)
+    specify = partial(make_spec, scorers=signals, calibration=given, **settings)
     spec = specify()
     log = None if log_dir is None else LogWriter(log_dir, text=log_text)
     with checking("Bad setting"):

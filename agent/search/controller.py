@@ -20,6 +20,7 @@ from demur.core.seeds import derive_seed
 from demur.core.trajectory import Decision, Message, Step, Trajectory, reply_of
 from demur.errors import PolicyError
 from demur.planning.plan import Plan
+from demur.scorers.registry import is_built_in
 from demur.search import moves
 from demur.search.asides import Asker
 from demur.search.calling import Caller
@@ -64,6 +65,7 @@ class Controller:
             notes=list(plan.notes),
             typed=plan.task.output is not None,
             checked=plan.task.is_checked,
+            lower_is_riskier=[s.name for s in plan.scorers if s.riskier == "lower" and not is_built_in(s)],
         )
         self.checker = Checker(self.t, plan.task, row, caller or Caller())
 

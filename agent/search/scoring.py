@@ -27,7 +27,10 @@ def score(
     plan = plan_of(steps[0])
     for step in steps:
         score_cheaply(t, step, plan_of(step), plan.scorers)
-    optional = traits_of(plan.policy).signals - {name.partition(":")[0] for name in plan.always}
+    optional = {
+        signal if isinstance(signal, str) else signal.name for signal in traits_of(plan.policy).signals
+    }
+    optional -= set(map(signal_of, plan.always))
     asked = [
         (step, scorer)
         for step in filter(_scorable, steps)

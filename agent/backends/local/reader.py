@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from demur.backends.local.head import OutputHead
 from demur.backends.local.network import Network
@@ -15,12 +15,17 @@ from demur.backends.local.runner import Runner
 from demur.backends.local.text import Text
 from demur.core.jobs import Study
 from demur.core.scorer import Studied, Trace
+from demur.core.trajectory import Ids, Step
+from demur.errors import InputError, PromptTooLongError
 
 _ROWS = 128  # of logits in memory at a time
 
 
 class Reader:
-    """Only the worker's thread may run passes, inside a scorer's `compute`. Every token read is counted."""
+    """Only the worker's thread may run passes, inside a scorer's `compute`. Every token read is counted.
+
+    Its first methods are those of `demur.scorers.Reader`, which users rely on. The rest are for our scorers.
+    """
 
     def __init__(self, network: Network, runner: Runner[Any], text: Text, name: str) -> None:
         self.network, self.runner, self.text, self.name = network, runner, text, name
@@ -29,6 +34,33 @@ class Reader:
         """What scorers have worked out about this model, by a name of their choosing."""
         self.cost = 0
         self._cursor: Any = None
+
+    def hidden_states(self, trace: Trace, layer: int = -1) -> list[Tensor]:
+        layers = self._layers()
+        if not -len(layers) <= layer < len(layers):
+            raise InputError(f"{self.name} has layers 0 to {len(layers) - 1}, and no layer {layer}")
+        start = trace.spans[0].start
+        ids = trace.ids[start:]
+        (reading,) = self.passes(trace, [Continuation(start, ids, [len(ids) - 1])])
+        outputs: list[Tensor] = []
+
+        def keep(_: Any, y: Any) -> None:
+            outputs.append(y[0] if isinstance(y, tuple) else y)
+
+        with self.network.hooked([(layers[layer], keep)]):
+            self.logits(reading)
+        states = outputs[0].reshape(len(reading.ids), -1)[-len(ids) :].float()
+        return [states[span.start - start : span.stop - start] for span in trace.spans]
+
+    def next_token(self, trace: Trace, step: Step, cue: str = "") -> Tensor:
+        return self._read_on(trace, step, self.text.encode(cue), 1)[0]
+
+    def log_prob(self, trace: Trace, step: Step, text: str, cue: str = "") -> float:
+        ids = self.text.encode(text)
+        if not ids:
+            return 0.0
+        log_probs = self._read_on(trace, step, self.text.encode(cue) + ids[:-1], len(ids))
+        return float(log_probs[range(len(ids)), list(ids)].sum())
 
     def study(self, job: Study, cursor: Any) -> Studied:
         """`cursor` has read what the runner wanted of the trace."""
@@ -80,6 +112,28 @@ class Reader:
             for row, chances in zip(ids.tolist(), logits.softmax(-1).gather(1, ids).tolist(), strict=True):
                 found.append([(self.text.piece((i,)), p) for i, p in zip(row, chances, strict=True)])
         return trace.by_step(found)
+
+    def _layers(self) -> nn.ModuleList:
+        depth = self.network.config.num_hidden_layers
+        for layers in self.network.model.modules():
+            if isinstance(layers, nn.ModuleList) and len(layers) == depth:
+                return layers
+        raise InputError(f"Demur cannot find the layers of {self.name}")
+
+    def _read_on(self, trace: Trace, step: Step, more: Ids, count: int) -> Tensor:
+        """[count, vocabulary]: log-probs at the last positions, with `more` written after a scored step."""
+        spans = [span for other, span in zip(trace.scored, trace.spans, strict=True) if other is step]
+        if not spans:
+            raise InputError("The reader goes on only from a step of trace.scored")
+        last = spans[0].start + len(step.said_ids) - 1
+        ids = (trace.ids[last], *more)
+        context = getattr(self.network.config, "max_position_embeddings", None)
+        if context and last + len(ids) > context:
+            raise PromptTooLongError(
+                f"The branch and the text after it pass the context of {context:,} tokens"
+            )
+        (reading,) = self.passes(trace, [Continuation(last, ids, list(range(len(ids) - count, len(ids))))])
+        return self.logits(reading).log_softmax(-1)
 
 
 def _predicting(trace: Trace) -> list[int]:
