@@ -10,7 +10,7 @@ import pytest
 from scripted import Scripted
 from typer.testing import CliRunner
 
-from demur import Agent, load_trajectories
+from demur import Agent, load_trajectories, testing
 from demur.cli.main import app
 from demur.core.jobs import Study
 
@@ -22,7 +22,8 @@ REPLIES = {
     "error 500": "bug",
     "laptops": "3 * 700 = 2100\nThe answer is 2100.",
     "baker": "The answer is 17.",
-    "carp": "64 - 39 = 25\nThe answer is 25.",
+    "pears": "The answer is 12.",
+    "carp": "12 + 6 = 18\nThe answer is 18.",
     "Is that answer right?": "Yes",
 }
 
@@ -115,8 +116,22 @@ def test_the_tutorial_on_own_parts(follow):
     assert "Judged" in report
     assert Path("parts.png").read_bytes().startswith(b"\x89PNG")
     judged = {t.trial.problem: t for t in load_trajectories("runs/parts") if t.trial.policy.endswith("n=4")}
-    assert [judged[row].trial.correct for row in "123"] == [False, False, True]  # the first shows no sum
-    t = judged["3"]
+    assert [judged[row].trial.correct for row in "123"] == [False, True, False]  # the third shows no sum
+    t = judged["2"]
     assert [len(t.asides(tip.id)) for tip in t.finished] == [1] * 4
     tokens = len(t.steps[0].token_ids)
     assert t.steps[0].signals["swing"] == pytest.approx(2**0.5 * (tokens - 1) / tokens)
+
+
+@pytest.mark.parametrize(("policy", "ways"), [("ThinkIfSplit", {None, "algebra"}), ("Vetted", {None})])
+def test_the_policies_of_the_reference(policy, ways):
+    names = {}
+    for code in re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/reference/policies.md").read_text(), re.S | re.M
+    ):
+        exec(code, names)
+    backend = testing.Scripted(lambda asked: "Yes." if "right?" in asked else "The answer is 7.")
+    with Agent(backend=backend, policy=names[policy]) as agent:
+        result = agent.solve("Add 3 and 4.")
+    assert result.answer == "7"
+    assert {step.way for step in result.trajectory.steps} == ways
