@@ -41,7 +41,7 @@ def members(path, cls):
         if name.startswith(("_", "model_")):
             continue
         yield f"{path}.{name}"
-        if inspect.isroutine(member := getattr(cls, name, None)):
+        if inspect.isroutine(member := getattr(cls, name, None)) and callable(member):  # no cached property
             yield from parameters(f"{path}.{name}", member)
 
 
