@@ -9,7 +9,7 @@ from demur.core.field_votes import passed
 from demur.core.trajectory import Trajectory
 from demur.policies.common import is_rejected
 from demur.policies.field_doubt import settle, without_a_value
-from demur.policies.repair import ladder, repair
+from demur.policies.repair import repair
 
 
 def decide_checked(
@@ -23,7 +23,7 @@ def decide_checked(
     if lacking:
         return Abstain(lacking.answer, reason="unanswerable")
     if not replies and (checks_decide(t) or any(is_rejected(t, tip) for tip in t.tips)):
-        return repair(t, ladder(effort, stepwise=stepwise), stepwise=stepwise)
+        return repair(t, effort, stepwise=stepwise)
     if replies and t.typed:
         return settle(t, effort, low_risk, stepwise=stepwise)
     if replies and replies[0].answer is None and not t.expects_answer:

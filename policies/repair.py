@@ -27,25 +27,27 @@ class Rung(Enum):
     """The same, from the least sure choice before it."""
     MESSAGE = auto()
     """Start afresh, with the failed reply and the checks' messages in view."""
-    RESUME = auto()
-    """The same, but from the failing place."""
     AFRESH = auto()
     """Start afresh, and sample."""
 
 
-FIRST_RUNGS = (Rung.PLACE, Rung.PLACE, Rung.BACK)
-LATER_RUNGS = (Rung.MESSAGE, Rung.AFRESH, Rung.BACK, Rung.AFRESH)
+_GOING_BACK = (Rung.PLACE, Rung.PLACE, Rung.BACK)
+_LATER = (Rung.AFRESH, Rung.PLACE, Rung.AFRESH, Rung.MESSAGE, Rung.BACK)
+_WHOLE_REPLIES = (Rung.MESSAGE, Rung.AFRESH)
+LATER_RUNGS = {"low": 0, "medium": 3, "high": 20}
+"""Those after going back. Low effort never adds an attempt."""
 
 
-def ladder(effort: str, *, stepwise: bool = True) -> list[Rung]:
-    """Low effort never adds an attempt."""
+def ladder(effort: str, *, placed: bool, stepwise: bool) -> list[Rung]:
+    """Going back to a known place rights more than showing the message. With none, the message is all the
+    news that there is."""
     if not stepwise:
-        return list(islice(cycle([Rung.MESSAGE, Rung.AFRESH]), TRACES[effort] - 1))
-    later = islice(cycle(LATER_RUNGS), max(0, TRACES[effort] - 1 - len(FIRST_RUNGS)))
-    return [*FIRST_RUNGS, *later]
+        return list(islice(cycle(_WHOLE_REPLIES), TRACES[effort] - 1))
+    first, later = (_GOING_BACK, _LATER) if placed else ((Rung.BACK, Rung.BACK), _WHOLE_REPLIES)
+    return [*first, *islice(cycle(later), LATER_RUNGS[effort])]
 
 
-def repair(t: Trajectory, rungs: Sequence[Rung], *, stepwise: bool = True) -> Sequence[Move] | Verdict:
+def repair(t: Trajectory, effort: str, *, stepwise: bool = True) -> Sequence[Move] | Verdict:
     if not t.steps:
         return [Continue(ROOT, temperature=0)]
     growing = [tip for tip in t.open if not tip.fault]
@@ -54,6 +56,7 @@ def repair(t: Trajectory, rungs: Sequence[Rung], *, stepwise: bool = True) -> Se
     stuck = _since_progress(t, failures(t))
     if not t.tokens_left or not stuck or _is_futile(t):
         return give_up(t)
+    rungs = ladder(effort, placed=stuck[0].step is not None, stepwise=stepwise)
     move = (_mend(stuck) if stepwise else None) or _next_rung(t, rungs, stuck)
     if move is None:
         return give_up(t)
@@ -107,16 +110,6 @@ def _climb(t: Trajectory, rung: Rung, stuck: list[Failure]) -> Move | None:
     last = stuck[-1]
     if rung is Rung.AFRESH or (rung is Rung.MESSAGE and not last.tip.fault):
         return Continue(ROOT, reason=last.message)
-    if rung is Rung.RESUME:
-        path = t.path(last.tip.id)
-        kept = ""
-        if last.step:
-            kept = "".join(s.preface + s.text for s in path[: path.index(last.step)])
-            kept += last.step.preface + "".join(last.step.tokens[: last.tokens.start])
-        first = not any(step.retries is not None for step in t.steps)
-        return Continue(
-            ROOT, temperature=0 if first else None, reason=last.message, retry=last.tip.id, preface=kept
-        )
     if rung is Rung.MESSAGE:
         first = not any(step.retries is not None for step in t.steps)
         return Continue(ROOT, temperature=0 if first else None, reason=last.message, retry=last.tip.id)

@@ -2,7 +2,7 @@
 
     python benchmarks/checks/mbpp.py DATA/mbpp/report.jsonl runs/mbpp greedy self-correct resample retry
 
-Only rows whose reference solution runs in the sandbox are used. See `ladders.py` for further arms.
+Only rows whose reference solution runs in the sandbox are used.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import argparse
 from pathlib import Path
 
 from harness import Arm, Row, append, outcome, read_rows, solve
-from ladders import policy_for
 
 from demur import Attempt, Check, Task, checks
 
@@ -48,13 +47,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("arms", nargs="+")
+    parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--limit", type=int)
     options = parser.parse_args()
-    given = read_rows(options.data)[: options.limit]
+    given = read_rows(options.data)[options.skip :][: options.limit]
     rows = [row for row in given if passes_all(row, f"```python\n{row['reference']}\n```")]
     print(f"The sandbox runs {len(rows)} of {len(given)} reference solutions.", flush=True)
     task = Task(INSTRUCTIONS, [EXAMPLE], checks=[Check(shown_test, on="step")], name="mbpp")
-    arms = [Arm(name, policy_for(name), task) for name in options.arms]
+    arms = [Arm(name, name, task) for name in options.arms]
     for row, arm, result in solve(rows, ask, arms, options.out, MAX_TOKENS):
         unguided = arm.name == "greedy"  # its reply is graded whatever the check said
         reply = result.text if result.status == "answered" else result.best_guess if unguided else None
