@@ -32,7 +32,7 @@ class Rung(Enum):
 
 
 _GOING_BACK = (Rung.PLACE, Rung.PLACE, Rung.BACK)
-_LATER = (Rung.AFRESH, Rung.PLACE, Rung.AFRESH, Rung.MESSAGE, Rung.BACK)
+_LATER = (Rung.AFRESH, Rung.PLACE, Rung.MESSAGE, Rung.BACK)
 _WHOLE_REPLIES = (Rung.MESSAGE, Rung.AFRESH)
 LATER_RUNGS = {"low": 0, "medium": 3, "high": 20}
 """Those after going back. Low effort never adds an attempt."""

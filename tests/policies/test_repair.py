@@ -57,9 +57,9 @@ def test_with_nothing_left_at_the_failing_place_it_goes_further_back():
 def test_the_whole_ladder_and_then_an_abstention():
     replies = {letter(f"Hi{i}", f"day{j}"): 1 for i in range(6) for j in range(6)}
     result = solve(replies, friday)
-    assert moves(result) == ["fork 2", "fork 2", "fork 1", "afresh", "fork 2", "afresh"]
+    assert moves(result) == ["fork 2", "fork 2", "fork 1", "afresh", "fork 2", "message"]
     assert (result.reason, result.failed_checks) == ("check", ["wrong day"])
-    assert "message" in moves(solve(replies, friday, effort="high"))
+    assert len(moves(solve(replies, friday, effort="high"))) == 23
 
 
 def test_a_failure_with_no_place_is_shown_to_the_model():
