@@ -7,7 +7,7 @@ import sys
 
 from pydantic import BaseModel
 
-from demur import Agent, Attempt, Reject, Task, checks
+from demur import Agent, Attempt, Task, checks
 
 INVOICES = [
     "Harbour Chandlery, invoice 2291\nRope, 20 m: 34.00\nBrass shackle: 8.50\nTotal due: 42.50",
@@ -26,14 +26,16 @@ class Invoice(BaseModel):
     total: float
 
 
-def adds_up(attempt: Attempt) -> Reject | None:
+def adds_up(attempt: Attempt) -> str | None:
     invoice = attempt.value
     if abs(sum(line.price for line in invoice.lines) - invoice.total) > 0.005:
-        return Reject("The total is not the sum of the lines.", at="total")
+        return "The total is not the sum of the lines."
     return None
 
 
-reading = Task("Extract the invoice.", output=Invoice, checks=[checks.quotes(), adds_up])
+reading = Task(
+    "Extract the invoice. Its lines are the things bought.", output=Invoice, checks=[checks.quotes(), adds_up]
+)
 
 with Agent(*sys.argv[1:2], task=reading) as agent:
     for result in agent.solve_many(INVOICES):

@@ -5,12 +5,13 @@ A value with a probability of over a half would win any large vote, so only a le
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Drop, Move, Verdict
 from demur.core.field_votes import FieldVotes, fields_of, passed
 from demur.core.risk_rule import trace_risk
 from demur.core.trajectory import Field, Step, Trajectory
+from demur.policies.failures import Failure, failures
 
 _WHY = "a second opinion"
 OTHERS = {"low": 0, "medium": 4, "high": 8}
@@ -36,16 +37,27 @@ def settle(t: Trajectory, effort: str, low_risk: float, *, stepwise: bool = True
 
 
 def without_a_value(t: Trajectory) -> Step | None:
-    """The first reply, or the first that passed, if the model found nothing for a required field.
+    """The reply in which the model found nothing for a required field: the first to pass, or the very first
+    if it failed at that field.
 
     Trying again would only invent a value. A check's fix is tried first, since it may supply one.
     """
-    first = t.tips[0]
-    failed = first.fault and not first.retracted and not any(result.rewrite for result in first.checks)
-    for tip in [first] if failed and len(t.tips) == 1 else passed(t)[:1]:
-        if any(field.absent and field.required for field in fields_of(t, tip).values()):
-            return tip
-    return None
+    replies = passed(t)
+    if replies:
+        return replies[0] if _lacks(fields_of(t, replies[0]).values()) else None
+    if len(t.tips) > 1 or t.tips[0].retracted:
+        return None
+    unmended = (failure for failure in failures(t) if not failure.rewrite)
+    return next((each.tip for each in unmended if each.step and _lacks(_fields_at(each))), None)
+
+
+def _fields_at(failure: Failure) -> list[Field]:
+    """JSON that was written freely has all its fields on its last step."""
+    return failure.step.fields if failure.step and failure.step.in_value else failure.tip.fields
+
+
+def _lacks(fields: Iterable[Field]) -> bool:
+    return any(field.absent and field.required for field in fields)
 
 
 def _go_on(tip: Step) -> Move:

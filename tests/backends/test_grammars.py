@@ -1,6 +1,7 @@
 """A model with random weights knows no JSON, so whatever is valid here is the grammar's doing."""
 
 import json
+import math
 from typing import Literal
 
 import pytest
@@ -147,3 +148,23 @@ def test_a_real_model_extracts_a_quotation():
     )
     with Agent(tiny.REAL_MODEL, task=task, effort="low") as solver:
         assert solver.solve("Ana lives in Lisbon.").value == Person(city="Lisbon")
+
+
+def test_zeros_at_the_end_of_a_fraction_share_their_probability():
+    from dataclasses import replace
+
+    from demur.backends.local.field_rows import FieldRow
+
+    backend = tiny.engine()
+    chances = torch.full([tiny.VOCABULARY], 1e-9)
+    for piece, chance in {"0": 0.5, "]": 0.4, "7": 0.1}.items():
+        chances[backend.encode(piece)[0]] = chance
+
+    def probability(written):
+        grammar = replace(load_output(list[float | str]).grammar, written=written)
+        row = FieldRow(Decode("p", (0,), 1, grammar=grammar), backend.text, backend._grammars)
+        row.take(backend.encode("0")[0], row.restrict(chances.log()))
+        row.record({})
+        return math.exp(-row.out.signals[GRAMMAR_NLL][0])
+
+    assert [probability(written) for written in ("[8.5", "[85", '["8.5')] == pytest.approx([0.9, 0.5, 0.5])

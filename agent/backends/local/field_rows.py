@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from statistics import fmean
 
 from torch import Tensor
@@ -13,6 +14,8 @@ from demur.core.jobs import GRAMMAR_NLL, GRAMMAR_NULL, Decode
 from demur.core.json_fields import ends_field
 from demur.core.step_rule import LONG
 from demur.core.trajectory import Ending
+
+_IN_FRACTION = re.compile(r"\d\.\d*\Z")
 
 
 class FieldRow(StepRow):
@@ -48,7 +51,8 @@ class FieldRow(StepRow):
             return False
         other = self._permitted(token, log_probs)
         token = other if log_probs[other].isfinite() else token  # the grammar outranks a ban
-        own = {GRAMMAR_NLL: -float(log_probs[token]), GRAMMAR_NULL: self._refused_null}
+        surprise = max(0.0, -float(log_probs[self._meaning_the_same(token)].logsumexp(0)))
+        own = {GRAMMAR_NLL: surprise, GRAMMAR_NULL: self._refused_null}
         self._chosen[len(self.out.token_ids)] = own
         self._add(token)
         return True
@@ -62,6 +66,19 @@ class FieldRow(StepRow):
             self._add(min(self.text.stop_ids))
         if self._at_end():
             self._finish()
+
+    def _meaning_the_same(self, token: int) -> list[int]:
+        """After a decimal point, zeros at the end are no other value: 8.5 and 8.50 share their probability."""
+        text = self._before + self.written
+        if not (_IN_FRACTION.search(text[-32:]) and ends_field(f"{text},")):
+            return [token]
+        piece = self.text.piece((token,))
+        digits = piece.rstrip("0") if piece.isdigit() else ""
+        spellings = [digits + "0" * count for count in range(4)]
+        if piece.isdigit() and not digits:
+            spellings += [",", "}", "]", "},"]
+        encoded = (self.text.encode(spelling) for spelling in spellings)
+        return list({token, *(ids[0] for ids in encoded if len(ids) == 1)})
 
     def _add(self, token: int) -> None:
         if token not in self.text.stop_ids:
