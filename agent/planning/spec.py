@@ -119,7 +119,10 @@ def supplied_task(calibration: Calibration | None) -> Task:
         return load_task("general")
     made = calibration.fingerprint.setup.task
     if made.functions:
-        raise InputError(f"The calibration's task has Python code ({made.functions[0]}). Pass that Task too.")
+        raise InputError(
+            f"The calibration's task has Python code ({', '.join(made.functions)}). Pass that Task too, or "
+            "give the same --task, --schema and --check."
+        )
     return made.task()
 
 

@@ -70,7 +70,8 @@ class Judge:
             self._is_sure(tip)
             return self._abstain("fault", tip.answer, tip)
         if not self._is_sure(sound):
-            return self._abstain("low-confidence", sound.answer, sound)
+            guess = reply_of(t.path(sound.id)) if sound.answer is None else sound.answer
+            return self._abstain("low-confidence", guess, sound)
         return self._answer(sound, str(verdict.reason))
 
     def _decline(self, verdict: Abstain) -> Decision:
@@ -108,7 +109,7 @@ class Judge:
         """Give the best guess its confidence, if calibrated. False if that is too low to answer."""
         t = self.t
         calibration = self.plan.calibration
-        if not (calibration and calibration.confidence) or (tip and tip.answer is None):
+        if not (calibration and calibration.confidence) or (tip and not calibration.confidence.covers(tip)):
             return True
         t.confidence = calibration.confidence.of(t, tip) if tip else None
         certificate = calibration.certificate

@@ -10,6 +10,7 @@ import demur
 from demur.cli.main import app
 from demur.risk.calibration import load_calibration
 from demur.risk.features import log_odds, verdict_features
+from demur.tasks.loading import load_task
 from demur.testing import Scripted
 
 TARGETS = {"coverage": 0.5, "effort": "low"}
@@ -87,6 +88,13 @@ def test_code_is_certified_by_a_grader_that_reads_the_given_rows(tmp_path):
     made = demur.calibrate(problems, tmp_path / "made.json", grader=returns_the_count, **settings)
     assert made.calibration.certificate.wrong == 0 < 1 - made.held_out.accuracy
     assert load_calibration(tmp_path / "made.json").confidence.whole_replies
+    task = load_task("general").asking(checks=is_code)
+    with demur.Agent(backend=Scripted(writes_code), task=task, calibration=made) as agent:
+        results = agent.solve_many(row["question"] for row in rows)
+    given = [(row, result) for row, result in zip(rows, results, strict=True) if result.status == "answered"]
+    assert given and all(result.certificate and returns_the_count(row, result) for row, result in given)
+    withheld = [result for result in results if result.reason == "low-confidence"]
+    assert withheld and all(result.best_guess.startswith("def f") for result in withheld)
 
 
 def test_a_fault_in_the_grader_stops_it_and_leaves_out_no_rows(tmp_path):
