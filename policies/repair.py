@@ -7,6 +7,7 @@ place to starting afresh. Getting past a failing field or step takes it back to 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import cycle, islice
 
@@ -17,7 +18,7 @@ from demur.policies.failures import Failure, failures
 from demur.policies.forks import best_fork
 
 MENDS = 3
-"""The fixes taken at one place."""
+"""The fixes taken in a row with no progress."""
 
 
 class Rung(Enum):
@@ -57,7 +58,7 @@ def repair(t: Trajectory, effort: str, *, stepwise: bool = True) -> Sequence[Mov
     if not t.tokens_left or not stuck or _is_futile(t):
         return give_up(t)
     rungs = ladder(effort, placed=stuck[0].step is not None, stepwise=stepwise)
-    move = (_mend(stuck) if stepwise else None) or _next_rung(t, rungs, stuck)
+    move = (_mend(t, stuck) if stepwise else None) or _next_rung(t, rungs, stuck)
     if move is None:
         return give_up(t)
     taken_back = move.tip if isinstance(move, Backtrack) else None
@@ -93,12 +94,13 @@ def _since_progress(t: Trajectory, failed: list[Failure]) -> list[Failure]:
     return failed[start:]
 
 
-def _mend(stuck: list[Failure]) -> Backtrack | None:
-    *earlier, last = stuck
-    fixes = [failure.rewrite for failure in earlier if failure.rewrite]
-    if not (last.step and last.rewrite) or last.rewrite in fixes or len(fixes) >= MENDS:
+def _mend(t: Trajectory, stuck: list[Failure]) -> Backtrack | None:
+    last = stuck[-1]
+    if not (last.step and last.rewrite) or last.tip.retracted or last.rewrite == last.step.rewritten:
         return None
-    if last.tip.retracted or last.rewrite == last.step.rewritten:
+    later = (step for step in t.steps if step.round > stuck[0].tip.round)
+    tries = [step for step in later if step.replaces is not None or step.parent is ROOT]
+    if sum(_is_mend(t, step) for step in tries[-MENDS:]) == MENDS:
         return None
     return Backtrack(
         last.tip.id, last.step.id, reason=last.message, temperature=last.step.temperature, mend=True
@@ -113,7 +115,10 @@ def _climb(t: Trajectory, rung: Rung, stuck: list[Failure]) -> Move | None:
     if rung is Rung.MESSAGE:
         first = not any(step.retries is not None for step in t.steps)
         return Continue(ROOT, temperature=0 if first else None, reason=last.message, retry=last.tip.id)
-    fork = best_fork(t, stuck, earlier=rung is Rung.BACK)
+    fork = None
+    if rung is Rung.BACK and t.typed:  # first of all to a field's first token, where it could be null
+        fork = best_fork(t, [replace(last, tokens=last.tokens[:1])], earlier=False)
+    fork = fork or best_fork(t, stuck, earlier=rung is Rung.BACK)
     if fork is None:
         return None
     failure, step, token = fork

@@ -62,9 +62,9 @@ class _Sql:
     def __call__(self, attempt: Attempt) -> Reject | None:
         blocks = [block for block in code_in(attempt, _LANGUAGES) if block.written.strip()]
         queries = [block for block in blocks if _OPENS_AS_QUERY.match(block.written.upper())]
-        code = (queries or blocks or [None])[-1]
-        if code is None:
+        if not blocks:
             return Reject("The reply has no SQL.") if attempt.finished else None
+        code = (queries or blocks)[-1]
         if attempt.finished:
             return self._judge(code)
         return (

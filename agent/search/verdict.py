@@ -93,11 +93,12 @@ class Judge:
         refused = guess is None and any(tip.refusal for tip in t.finished)
         return self._abstain("refusal" if refused else str(verdict.reason), guess, behind)
 
-    def _shortfall(self, tip: Step) -> tuple[bool, bool, int]:
-        """The best attempt is whole, then valid, then rejected by the fewest checks."""
-        failed = failed_checks(self.t.path(tip.id))
-        rejections = {result.name for result in failed if result.outcome == "rejected"}
-        return tip.end != "stop", self.t.typed and tip.answer is None, len(rejections)
+    def _shortfall(self, tip: Step) -> tuple[bool, bool, int, int]:
+        """The best attempt is whole, then valid, then rejected by the fewest checks, or else the furthest."""
+        path = self.t.path(tip.id)
+        rejections = {result.name for result in failed_checks(path) if result.outcome == "rejected"}
+        whole = tip.end == "stop"
+        return not whole, self.t.typed and tip.answer is None, len(rejections), 0 if whole else -len(path)
 
     def _fail(self, tip: Step) -> Decision:
         """No reply passed the checks. Where one has no short answer, all of it is the best guess."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 
 class Booking(BaseModel):
-    people: str | None = Field(None, description="How many are coming, or who they are")
+    people: str | None = Field(None, description="How many are coming, if that is said")
     date: str | None = Field(None, description="The day")
     time: str | None = Field(None, description="The time of day")
     first_name: str | None = None
@@ -31,10 +31,10 @@ EXAMPLES = [
     ),
     ("It is for me and my brothers, in 3 days.", Booking(people="me and my brothers", date="in 3 days")),
     ("We booked for 5 at 18:15, but can we come at quarter to 8?", Booking(people="5", time="quarter to 8")),
-    ("Do you have anything free near the window?", Booking()),
+    ("This is Omar Reyes, about my table at 9.", Booking(time="9", first_name="Omar", last_name="Reyes")),
 ]
 
-_FILLER = {"people", "person", "persons", "guests", "adults", "party", "us", "am", "pm", "day"}
+_FILLER = {"people", "person", "persons", "guests", "adults", "party", "us", "am", "pm", "p", "m", "day"}
 _FILLER |= {"of", "for", "at", "on", "in", "the", "a"}
 
 

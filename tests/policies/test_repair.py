@@ -1,6 +1,6 @@
 import pytest
 
-from demur import Agent, Check, Reject
+from demur import Agent, Check, Reject, checks
 from demur.testing import Scripted
 
 
@@ -88,7 +88,26 @@ def test_each_failing_step_that_is_got_past_earns_a_new_ladder():
 def test_fixes_that_never_satisfy_their_check_come_to_an_end():
     numbers = iter(range(1000))
     result = solve(letter(), lambda a: Reject("no", at="news", fix=f"news {next(numbers)}"))
-    assert (moves(result).count("mend"), result.reason) == (3, "check")
+    assert (moves(result)[:3], result.reason) == (["mend"] * 3, "check")
+    assert moves(result)[3] != "mend"
+
+
+def test_a_fix_is_taken_again_on_a_fresh_attempt_and_the_furthest_attempt_is_the_best():
+    def check(attempt):
+        if "Dear" in attempt.text:
+            return Reject("too formal", at="Dear", fix="Hi")
+        return "Monday" not in attempt.text
+
+    result = solve(letter(), Check(check, on="step"))
+    assert moves(result)[:3] == ["mend", "afresh", "mend"]
+    assert result.best_guess == "\n".join(letter("Hi").splitlines()[:2])
+
+
+def test_a_field_that_keeps_failing_is_taken_back_to_where_it_could_be_null():
+    replies = {f'{{"day": "day{number}"}}': 1 for number in range(9)} | {'{"day": null}': 0.01}
+    with Agent(backend=Scripted(replies)) as agent:
+        result = agent.solve("Any time.", output=dict[str, str | None], checks=checks.quotes())
+    assert (result.value, moves(result)) == ({"day": None}, ["fork 1"] * 3)
 
 
 @pytest.mark.parametrize(("policy", "move"), [("resample", "afresh"), ("retry", "message")])

@@ -68,7 +68,7 @@ class FieldRow(StepRow):
             self._finish()
 
     def _meaning_the_same(self, token: int) -> list[int]:
-        """After a decimal point, zeros at the end are no other value: 8.5 and 8.50 share their probability."""
+        """Zeros at the end of a fraction make no other value: 8.5 and 8.50 share their probability."""
         text = self._before + self.written
         if not (_IN_FRACTION.search(text[-32:]) and ends_field(f"{text},")):
             return [token]
