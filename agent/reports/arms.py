@@ -7,12 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 
 from demur.errors import InputError
 from demur.experiments.folder import Manifest, read_manifest
+from demur.reports.costs import Cost
+from demur.reports.intervals import Clusters
 from demur.reports.outcome import Outcome
-from demur.reports.sample import Sample
 from demur.runtime.log import read_trajectories
 
 Row = tuple[str, int]
@@ -27,6 +30,12 @@ class Run:
     """Trajectories left out because an earlier one had the same arm, row and seed."""
     without_trial: int = 0
     """Trajectories left out because they belong to no experiment."""
+    parameters: int | None = None
+    """The model's, if they are known."""
+    clusters: dict[str, int] | None = None
+    """By the hash of a row, if intervals are clustered."""
+    signals: set[str] = field(default_factory=set)
+    """The names of all those that its steps have."""
 
     @cached_property
     def rows(self) -> dict[str, Row]:
@@ -38,6 +47,9 @@ class Run:
             seen[digest] += 1
         return rows
 
+    def row_of(self, problem: str) -> Row:
+        return self.rows.get(problem, (problem, -1))
+
 
 @dataclass(eq=False)
 class Arm:
@@ -46,15 +58,33 @@ class Arm:
     task: str
     budget: int | None
     key: str = ""
-    curve: str = ""
-    """The key without the budget: arms that share it are joined in plots."""
+    qualifiers: dict[str, str] = field(default_factory=dict)
+    """What tells it from its policy's other arms."""
+    baseline: Arm | None = None
+    """The arm that it is compared with."""
     outcomes: dict[Row, dict[int, Outcome]] = field(default_factory=dict)
     """By row, then by seed."""
     actions: Counter[str] = field(default_factory=Counter)
-    abstentions: Counter[str] = field(default_factory=Counter)
 
-    def __str__(self) -> str:
-        return self.key
+    @property
+    def key_without_budget(self) -> str:
+        return qualified(self.policy, {k: v for k, v in self.qualifiers.items() if k != "budget"})
+
+    @cached_property
+    def correct(self) -> dict[Row, float]:
+        """How right it is on each graded row."""
+        return self.per_problem(lambda outcome: outcome.correct)
+
+    def costs(self, cost: Cost) -> dict[Row, float]:
+        """A pass over a token takes about two operations for each parameter."""
+        if cost != "flops":
+            return self.per_problem(attrgetter(cost))
+        parameters = self.run.parameters
+        return self.per_problem(lambda outcome: 2 * parameters * outcome.total_tokens if parameters else None)
+
+    def clusters(self, rows: Iterable[Row]) -> Clusters:
+        known = self.run.clusters
+        return None if known is None else [known[digest] for digest, _ in rows]
 
     def per_problem(self, value: Callable[[Outcome], float | None]) -> dict[Row, float]:
         """Each problem's mean over the seeds that have a value."""
@@ -69,6 +99,15 @@ class Arm:
         return [outcome for seeds in self.outcomes.values() for outcome in seeds.values()]
 
 
+def shared_rows(arms: Sequence[Arm]) -> list[Row]:
+    """The graded rows that all have."""
+    return [row for row in arms[0].correct if all(row in arm.correct for arm in arms[1:])]
+
+
+def mean_on(rows: Sequence[Row], values: dict[Row, float]) -> float:
+    return fmean(values[row] for row in rows)
+
+
 def open_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Run]:
     """A folder given twice counts once."""
     runs: dict[Path, Run] = {}
@@ -80,15 +119,15 @@ def open_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Run]:
     return list(runs.values())
 
 
-def read_arms(runs: Sequence[Run], sample: Sample | None = None) -> list[Arm]:
+def read_arms(runs: Sequence[Run]) -> list[Arm]:
     """In the order that the runs name their policies and tasks, whichever finished first."""
-    arms = [arm for run in runs for arm in sorted(_read(run, sample), key=_sort_key)]
+    arms = [arm for run in runs for arm in sorted(_read(run), key=_sort_key)]
     for arm in arms:
         _name(arm, [other for other in arms if other.policy == arm.policy])
     return arms
 
 
-def _read(run: Run, sample: Sample | None) -> list[Arm]:
+def _read(run: Run) -> list[Arm]:
     arms: dict[tuple[str, str, int | None], Arm] = {}
     for t in read_trajectories(run.folder):
         trial = t.trial
@@ -99,18 +138,13 @@ def _read(run: Run, sample: Sample | None) -> list[Arm]:
         if key not in arms:
             arms[key] = Arm(run, *key)
         arm = arms[key]
-        row = run.rows.get(trial.problem, (trial.problem, -1))
-        seeds = arm.outcomes.setdefault(row, {})
+        seeds = arm.outcomes.setdefault(run.row_of(trial.problem), {})
         if trial.seed in seeds:
             run.repeats += 1
             continue
-        outcome = Outcome.of(t)
-        seeds[trial.seed] = outcome
+        seeds[trial.seed] = Outcome.of(t)
         arm.actions.update(decision.action for decision in t.decisions)
-        if t.status == "abstained":
-            arm.abstentions[t.reason or "no reason given"] += 1
-        if sample is not None:
-            sample.add(t, outcome, arm)
+        run.signals.update(*(step.signals for step in t.steps))
     if not arms:
         raise InputError(f"No problem has finished in {run.folder}. Wait for the run, or start it again.")
     return list(arms.values())
@@ -125,22 +159,21 @@ def _sort_key(arm: Arm) -> tuple[object, ...]:
 def _name(arm: Arm, same_policy: list[Arm]) -> None:
     """The policy as typed, followed by whatever tells the arm from that policy's others."""
     runs = {other.run for other in same_policy}
-    qualifiers = []
     if len(runs) > 1:
         if len({run.manifest.model for run in runs}) == len(runs):
-            qualifiers.append(f"model={arm.run.manifest.model}")
+            arm.qualifiers["model"] = arm.run.manifest.model
         else:
-            qualifiers.append(f"run={_run_name(arm.run, runs)}")
+            arm.qualifiers["run"] = _run_name(arm.run, runs)
     if len({other.task for other in same_policy}) > 1:
-        qualifiers.append(f"task={arm.task}")
-    arm.curve = _qualified(arm.policy, qualifiers)
+        arm.qualifiers["task"] = arm.task
     if len({other.budget for other in same_policy}) > 1:
-        qualifiers.append(f"budget={arm.budget or 'none'}")
-    arm.key = _qualified(arm.policy, qualifiers)
+        arm.qualifiers["budget"] = str(arm.budget or "none")
+    arm.key = qualified(arm.policy, arm.qualifiers)
 
 
-def _qualified(policy: str, qualifiers: list[str]) -> str:
-    return f"{policy} [{', '.join(qualifiers)}]" if qualifiers else policy
+def qualified(policy: str, qualifiers: dict[str, str]) -> str:
+    listed = ", ".join(f"{name}={value}" for name, value in qualifiers.items())
+    return f"{policy} [{listed}]" if listed else policy
 
 
 def _run_name(run: Run, runs: set[Run]) -> str:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from demur.reports.arms import Arm, Run
 
 _MOST_NAMED = 6
+_FEW_CLUSTERS = 20
 
 
-def cautions(runs: Sequence[Run], arms: Sequence[Arm]) -> Iterator[str]:
+def cautions(runs: Sequence[Run], arms: Sequence[Arm], swept: Collection[str | None]) -> Iterator[str]:
+    """A setting that a curve runs along is `swept`: folders are meant to differ in it."""
     for other in runs[1:]:
-        yield from _differences(runs[0], other)
+        yield from _differences(runs[0], other, swept)
     for run in runs:
         yield from _gaps(run, [arm for arm in arms if arm.run is run])
+    clusters = {cluster for arm in arms for cluster in arm.clusters(arm.outcomes) or ()}
+    if 0 < len(clusters) < _FEW_CLUSTERS:
+        yield f"There are only {len(clusters)} clusters, so the intervals are wide, and rough."
 
 
-def _differences(first: Run, other: Run) -> Iterator[str]:
+def _differences(first: Run, other: Run, swept: Collection[str | None]) -> Iterator[str]:
     both = f"{first.folder} and {other.folder}"
     if _model(first) != _model(other):
         yield f"{both} differ in model: {_model(first)} against {_model(other)}."
@@ -29,7 +34,7 @@ def _differences(first: Run, other: Run) -> Iterator[str]:
         )
     a = first.manifest.settings
     b = other.manifest.settings
-    names = sorted(name for name in a.keys() | b.keys() if a.get(name) != b.get(name))
+    names = sorted(name for name in a.keys() | b.keys() if a.get(name) != b.get(name) and name not in swept)
     if names:
         yield f"{both} differ in settings: {', '.join(names)}."
 

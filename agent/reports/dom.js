@@ -31,6 +31,29 @@ const tag = (kind, text = kind) => html("span", { class: `tag ${kind}` }, text);
 const muted = (text) => html("p", { class: "muted" }, text);
 const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
 
+const count = (value) => value.toLocaleString("en");
+const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+// The click stops here, or the row that holds the link would take the selection back.
+function stepLink(id, ...text) {
+  const onclick = (event) => {
+    event.stopPropagation();
+    goToStep(id);
+  };
+  return html("button", { type: "button", class: "link", "data-to": id, onclick }, text.length ? text : `step ${id}`);
+}
+
+const listed = (nodes) => nodes.flatMap((node, i) => (i ? [", ", node] : [node]));
+
+function table(headings, rows) {
+  return html(
+    "table", {},
+    html("thead", {}, html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)))),
+    html("tbody", {}, rows.map(({ cells, ...look }) => html("tr", look, cells.map((cell) => html("td", {}, cell))))),
+  );
+}
+
 // Null could not be computed. Undefined was never asked for.
 function number(value) {
   if (value === undefined) return "not measured";

@@ -16,12 +16,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from demur.errors import InputError
+from demur.reports.labels import spread_labels
 from demur.reports.plots import Legend, accuracy_against
 from demur.reports.summary import Report
 from demur.utils.escaping import spelt_out
 
 _INK = "#1b1e24"
 _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}  # the same run, the same bytes
+_FILE = (6.0, 3.8)
+_WIDE = (10.5, 4.4)
+_NARROW = (4.0, 3.2)
+"""In inches, without the legend."""
+_LETTERS_PER_INCH = 12
+_HANDLE = 8  # the letters' worth of room that a legend's marker takes
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a name may hold dollar signs
     "font.size": 10,
@@ -33,7 +40,6 @@ _STYLE: dict[str, Any] = {
     "axes.spines.right": False,
     "grid.alpha": 0.12,
     "legend.frameon": False,
-    "legend.fontsize": 9,
     "legend.handlelength": 2.8,
     **dict.fromkeys(
         ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"], _INK
@@ -49,21 +55,22 @@ def plot_format(path: Path) -> str:
 
 
 def accuracy_plot(report: Report, kind: str) -> bytes:
-    """Accuracy against total tokens, on white."""
-    draw = partial(accuracy_against, report=report, cost="total_tokens")
-    image = _render(draw, _STYLE, format=kind, dpi=200, metadata=_FORMATS[kind])
+    """Accuracy against the report's cost, on white."""
+    draw = partial(accuracy_against, report=report, cost=report.cost)
+    image = _render(draw, _STYLE, _FILE, format=kind, dpi=200, metadata=_FORMATS[kind])
     if image is None:
         raise InputError("No row has a reference, so there is no accuracy to plot. Leave out --plot.")
     return image
 
 
-def inline_svg(draw: Callable[[Axes], Legend], *, labelled_rows: bool = False) -> str | None:
-    """None if there is nothing to draw. With `labelled_rows`, the y axis takes the place of a legend."""
+def inline_svg(draw: Callable[[Axes], Legend], *, wide: bool = False) -> str | None:
+    """None if there is nothing to draw. Unless it is `wide`, its text can be read on a phone."""
     blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
         settings = {**_STYLE, "svg.fonttype": "none"}
-        image = _render(draw, settings, labelled_rows, format="svg", transparent=True, metadata=blank)
+        size = _WIDE if wide else _NARROW
+        image = _render(draw, settings, size, format="svg", transparent=True, metadata=blank)
     if image is None:
         return None
     svg = image.decode()
@@ -71,23 +78,22 @@ def inline_svg(draw: Callable[[Axes], Legend], *, labelled_rows: bool = False) -
 
 
 def _render(
-    draw: Callable[[Axes], Legend], settings: dict[str, Any], labelled_rows: bool = False, **saving: Any
+    draw: Callable[[Axes], Legend], settings: dict[str, Any], inches: tuple[float, float], **saving: Any
 ) -> bytes | None:
+    width, height = inches
     with style.context(["default", settings]):
         figure = Figure(layout="constrained")
         axes = figure.add_subplot()
         legend = draw(axes)
         if not legend:
             return None
-        labels = [textwrap.fill(spelt_out(label), 50 if labelled_rows else 70) for label in legend]
+        room = int(width * _LETTERS_PER_INCH)
+        labels = [textwrap.fill(spelt_out(label), room - _HANDLE) for label in legend]
         lines = sum(label.count("\n") + 1 for label in labels)
-        if labelled_rows:
-            axes.set_yticklabels(labels)
-            figure.set_size_inches(12, 0.9 + 0.16 * (lines + len(labels)))
-        else:
-            columns = max(1, min(3, 72 // (max(map(len, labels)) + 6)))
-            figure.legend(legend.values(), labels, loc="outside lower center", ncols=columns)
-            figure.set_size_inches(6, 3.6 + 0.2 * math.ceil(lines / columns))
+        columns = max(1, min(len(labels), room // (max(map(len, labels)) + _HANDLE)))
+        figure.legend(legend.values(), labels, loc="outside lower center", ncols=columns)
+        figure.set_size_inches(width, height + 0.22 * math.ceil(lines / columns))
+        spread_labels(figure, axes)
         image = io.BytesIO()
         figure.savefig(image, **saving)
     return image.getvalue()

@@ -12,15 +12,19 @@ from demur.core.trajectory import Step, Trajectory
 Kind = Literal["right", "wrong", "ungraded", "abstained", "unanswered", "failed"]
 """The first three gave an answer. `abstained` withheld a best guess, and `unanswered` had none."""
 KINDS: tuple[Kind, ...] = get_args(Kind)
+GRADES = ("right", "wrong", "ungraded")
 Flip = Literal["wrong_to_right", "right_to_wrong"]
 FLIPS: tuple[Flip, ...] = get_args(Flip)
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    id: str
     kind: Kind
     correct: bool | None
     """Whether the best guess is right; None without a reference."""
+    abstention: str | None
+    """The reason, if it abstained."""
     any_right: bool | None
     samples: tuple[int, int] | None
     """How many branches there are and how many are right, if they are independent samples."""
@@ -36,6 +40,8 @@ class Outcome:
     """The log δ of the reply behind the best guess."""
     prompt: int | None
     """A hash of the prompt's tokens, if the log has them."""
+    size: int
+    """The room that it takes in a page, counted in scored tokens."""
 
     @classmethod
     def of(cls, t: Trajectory) -> Outcome:
@@ -47,8 +53,10 @@ class Outcome:
         first_right = finished[0].id in right if finished and kind != "failed" else None
         known = t.confidence is not None and math.isfinite(t.confidence)
         return cls(
+            id=t.id,
             kind=kind,
             correct=correct,
+            abstention=(t.reason or "no reason given") if t.status == "abstained" else None,
             any_right=None if correct is None else correct or (bool(right) and kind != "failed"),
             samples=(len(finished), len(right)) if _independent(t, finished) else None,
             flip=flip_between(first_right, correct),
@@ -60,11 +68,19 @@ class Outcome:
             seconds=t.usage.seconds,
             tcb=_tcb(t) if guessed else None,
             prompt=hash(tuple(t.prompt_ids)) if t.prompt_ids else None,
+            size=_size(t),
         )
 
     @property
     def answered(self) -> bool:
-        return self.kind in ("right", "wrong", "ungraded")
+        return self.kind in GRADES
+
+    @property
+    def grade(self) -> str:
+        """Of the best guess, whether it was given or withheld."""
+        if self.correct is None:
+            return "ungraded"
+        return "right" if self.correct else "wrong"
 
 
 def flip_between(before: bool | None, after: bool | None) -> Flip | None:
@@ -83,14 +99,22 @@ def _correct(t: Trajectory) -> bool | None:
 def _kind(t: Trajectory, correct: bool | None) -> Kind:
     if t.status not in ("answered", "abstained"):
         return "failed"
-    # A log without text has no best guess either, but still says which branch was behind it.
-    if t.best_guess is None and (t.messages or t.tip is None):
+    if not (correct or _has_guess(t)):
         return "unanswered"
     if t.status == "abstained":
         return "abstained"
     if correct is None:
         return "ungraded"
     return "right" if correct else "wrong"
+
+
+def _has_guess(t: Trajectory) -> bool:
+    """A whole reply stands for an answer where checks or a grader judged it."""
+    if t.best_guess is not None or t.tip is None:
+        return t.best_guess is not None
+    by_grader = t.trial is not None and t.trial.reference is None and t.trial.correct is not None
+    without_text = not t.messages  # such a log still says which branch was behind the guess
+    return without_text or (t.status == "answered" and (by_grader or t.reason == "checked"))
 
 
 def _independent(t: Trajectory, finished: list[Step]) -> bool:
@@ -132,3 +156,8 @@ def _vote_share(t: Trajectory, finished: list[Step]) -> float | None:
     if t.best_guess is None or not finished:
         return None
     return sum(tip.answer == t.best_guess for tip in finished) / len(finished)
+
+
+def _size(t: Trajectory) -> int:
+    lengths = [max([len(step.tokens), *map(len, step.token_signals.values())]) for step in t.steps]
+    return len(t.prompt_ids) // 4 + sum(10 + length for length in lengths)

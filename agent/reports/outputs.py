@@ -6,8 +6,11 @@ import csv
 import io
 import json
 import os
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import BinaryIO
 
 from demur.errors import InputError
 from demur.reports.figures import Figures
@@ -17,11 +20,23 @@ from demur.utils.escaping import safe_cell
 
 _ACTIONS = ("continue", "backtrack", "reflect", "drop", "answer", "abstain")
 _PAIRED = ("baseline", "problems", "difference", "wins", "losses", "p_value", "token_ratio")
-_NESTED = ("outcomes", "abstentions", "actions", "flips", "paired", "pass_at_k", "selective", "stability")
+_NESTED = (
+    "outcomes",
+    "withheld",
+    "abstentions",
+    "actions",
+    "flips",
+    "paired",
+    "pass_at_k",
+    "selective",
+    "stability",
+)
 
 
 def as_json(report: Report) -> str:
-    return json.dumps(asdict(report))
+    fields = asdict(replace(report, arms=[]))
+    del fields["arms"]
+    return json.dumps(fields)
 
 
 def as_csv(report: Report) -> bytes:
@@ -35,8 +50,9 @@ def as_csv(report: Report) -> bytes:
 
 
 def _flat(f: Figures) -> dict[str, object]:
-    values = {name: value for name, value in vars(f).items() if name not in ("curve", *_NESTED)}
+    values = {name: value for name, value in vars(f).items() if name not in _NESTED}
     values.update(f.outcomes.items())
+    values["abstained_right"] = f.withheld["right"]
     values |= {f"{action}_actions": f.actions.get(action, 0) for action in _ACTIONS}
     values |= {flip: sum(counts[flip] for counts in f.flips.values()) for flip in FLIPS}
     values |= {f"paired_{name}": getattr(f.paired, name, None) for name in (*_PAIRED, "interval")}
@@ -52,6 +68,16 @@ def _flat(f: Figures) -> dict[str, object]:
     return row
 
 
+def check_outputs(paths: list[Path]) -> None:
+    seen = set()
+    for path in paths:
+        check_output(path)
+        place = os.path.realpath(path.expanduser())
+        if place in seen:
+            raise InputError(f"Two outputs would be written to {path}. Give each a file of its own.")
+        seen.add(place)
+
+
 def check_output(path: Path) -> None:
     """Refuse, before the logs are read, a file that could not or should not be written."""
     path = path.expanduser()
@@ -64,7 +90,14 @@ def check_output(path: Path) -> None:
 
 
 def write_output(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
     try:
-        path.expanduser().write_bytes(content)
+        with path.expanduser().open("wb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from demur.errors import InputError
-from demur.reports.arms import Arm, Row
-from demur.reports.intervals import Interval, paired_interval, sign_test
-from demur.reports.outcome import FLIPS, Flip, flip_between
+from demur.reports.arms import Arm, Row, mean_on, shared_rows
+from demur.reports.intervals import Interval, paired_interval, sign_test, signs
+from demur.reports.outcome import FLIPS, Flip, Outcome, flip_between
 
 Flips = dict[str, dict[Flip, int]]
 """By the action that made the winning branch."""
@@ -35,7 +35,7 @@ def choose_baseline(arms: Sequence[Arm], name: str | None) -> tuple[str, list[Ar
     """
     if name is None:
         name = "greedy" if any(arm.policy == "greedy" for arm in arms) else arms[0].policy
-    exact = [arm for arm in arms if name in (arm.key, arm.curve, arm.policy)]
+    exact = [arm for arm in arms if name in (arm.key, arm.key_without_budget, arm.policy)]
     if exact:
         return name, exact
     with_parameters = [arm for arm in arms if arm.policy.startswith(f"{name}:")]
@@ -50,45 +50,50 @@ def _names(arms: Sequence[Arm]) -> str:
     return "; ".join(dict.fromkeys(name for arm in arms for name in (arm.policy, arm.key)))
 
 
-def compare(arm: Arm, baselines: Sequence[Arm]) -> Paired | None:
-    """With the baseline's arm that is most like it; the baseline's own arms are compared with its first."""
+def baseline_of(arm: Arm, baselines: Sequence[Arm]) -> Arm | None:
+    """The baseline's arm that is most like it; the baseline's own arms are compared with its first."""
     base = max(baselines, key=lambda b: (b.run is arm.run, b.task == arm.task, b.budget == arm.budget))
     if base is arm:
         base = baselines[0]
-    ours = arm.per_problem(lambda outcome: outcome.correct)
-    theirs = base.per_problem(lambda outcome: outcome.correct)
-    shared = [row for row in ours if row in theirs]
-    if base is arm or not shared:
+    return None if base is arm else base
+
+
+def differences(arm: Arm, other: Arm) -> dict[Row, float]:
+    return {row: arm.correct[row] - other.correct[row] for row in shared_rows([arm, other])}
+
+
+def compare(arm: Arm, base: Arm) -> Paired | None:
+    by_row = differences(arm, base)
+    if not by_row:
         return None
-    differences = [ours[row] - theirs[row] for row in shared]
-    wins = sum(d > 0 for d in differences)
-    losses = sum(d < 0 for d in differences)
-    base_tokens = _total_tokens(base, shared)
+    rows = list(by_row)
+    values = list(by_row.values())
+    clusters = arm.clusters(rows)
+    wins, losses = signs(values)
+    base_tokens = mean_on(rows, base.costs("total_tokens"))
     return Paired(
         baseline=base.key,
-        problems=len(shared),
-        difference=fmean(differences),
-        interval=paired_interval(differences),
+        problems=len(rows),
+        difference=fmean(values),
+        interval=paired_interval(values, clusters),
         wins=wins,
         losses=losses,
-        p_value=sign_test(wins, losses),
-        token_ratio=_total_tokens(arm, shared) / base_tokens if base_tokens else None,
-        flips=count_flips(_flips_from(base, arm, shared)),
+        p_value=sign_test(*signs(values, clusters)),
+        token_ratio=mean_on(rows, arm.costs("total_tokens")) / base_tokens if base_tokens else None,
+        flips=count_flips((after.winning_action, flip) for _, after, flip in flips_from(base, arm)),
     )
 
 
-def _total_tokens(arm: Arm, rows: list[Row]) -> float:
-    tokens = arm.per_problem(lambda outcome: outcome.total_tokens)
-    return sum(tokens[row] for row in rows)
-
-
-def _flips_from(base: Arm, arm: Arm, rows: list[Row]) -> Iterator[tuple[str, Flip | None]]:
+def flips_from(base: Arm, arm: Arm) -> Iterator[tuple[Row, Outcome, Flip]]:
     """On each row and seed where both ran and neither failed."""
-    for row in rows:
-        for seed, after in arm.outcomes[row].items():
-            before = base.outcomes[row].get(seed)
-            if before and "failed" not in (before.kind, after.kind):
-                yield after.winning_action, flip_between(before.correct, after.correct)
+    for row, seeds in arm.outcomes.items():
+        for seed, after in seeds.items():
+            before = base.outcomes.get(row, {}).get(seed)
+            if before is None or "failed" in (before.kind, after.kind):
+                continue
+            flip = flip_between(before.correct, after.correct)
+            if flip:
+                yield row, after, flip
 
 
 def count_flips(credited: Iterable[tuple[str, Flip | None]]) -> Flips:

@@ -8,7 +8,7 @@ from math import comb
 from statistics import fmean
 
 from demur.reports.arms import Arm
-from demur.reports.intervals import Interval, wilson
+from demur.reports.intervals import Interval, share_interval
 from demur.reports.outcome import Outcome
 
 _EVERY_K_UP_TO = 16
@@ -28,9 +28,9 @@ def pass_at_k(arm: Arm) -> list[PassAtK]:
     curve = []
     for k in range(1, most + 1):
         if k <= _EVERY_K_UP_TO or k == most or k.bit_count() == 1:
-            rates = arm.per_problem(partial(_chance, k)).values()
-            rate = fmean(rates)
-            curve.append(PassAtK(k, rate, wilson(rate, len(rates))))
+            by_row = arm.per_problem(partial(_chance, k))
+            rates = list(by_row.values())
+            curve.append(PassAtK(k, fmean(rates), share_interval(rates, arm.clusters(by_row))))
     return curve
 
 

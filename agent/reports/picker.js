@@ -1,62 +1,71 @@
-// The list of trajectories with its filters, and the heading of the one that is open.
+// The list of trajectories, and its filters.
 
-const FILTERS = ["all", "wrong", "abstained", "flipped", "unanswered", "failed", "right", "ungraded"];
-const FLIPS = { wrong_to_right: "wrong → right", right_to_wrong: "right → wrong" };
+const took = (t, action) => t.decisions.some((decision) => decision.action === action);
+const ofKind = (kind) => (t) => t.kind === kind;
+const FILTERS = new Map([
+  ["all", () => true],
+  ["wrong", ofKind("wrong")],
+  ["abstained", ofKind("abstained")],
+  ["flipped", (t) => t.flip !== null],
+  ["backtracked", (t) => took(t, "backtrack")],
+  ["reflected", (t) => took(t, "reflect")],
+  ["rejected", (t) => t.steps.some((step) => step.checks?.some((check) => check.outcome === "rejected"))],
+  ...["unanswered", "failed", "right", "ungraded"].map((kind) => [kind, ofKind(kind)]),
+]);
 
-const question = (t) => t.messages.at(-1)?.content ?? "(logged without its text)";
-const passes = (t, filter) => filter === "all" || (filter === "flipped" ? t.flip !== null : t.kind === filter);
-const count = (value) => value.toLocaleString("en");
+// The report's counts of that name: one for the arm, or each arm's.
+const groupsNamed = (name, arm) =>
+  Object.entries(DATA.groups)
+    .filter(([key, groups]) => (!arm || key === arm) && Object.hasOwn(groups, name))
+    .map(([, groups]) => groups[name]);
 
-function outcomeTags(t) {
-  // Outside an experiment nothing is graded, and a reply need not hold an answer.
-  const plain = t.kind === "failed" || (!t.trial && t.status === "answered");
-  return [tag(plain && t.kind !== "failed" ? "" : t.kind, plain ? t.status : t.kind), t.flip && tag("flip", FLIPS[t.flip])];
+// The report has more counts than a list could offer, so one is an option only once a link has asked for it.
+function fillFilters(filter, arm) {
+  const names = new Set([...FILTERS.keys(), ...["won", "lost", filter].filter((name) => groupsNamed(name).length)]);
+  const label = (name) => {
+    if (FILTERS.has(name)) return name === "rejected" ? "failed a check" : name;
+    return (groupsNamed(name, arm)[0] ?? groupsNamed(name)[0]).label;
+  };
+  const option = (value, text) => html("option", { value }, text);
+  fill(byId("filter"), [...names].map((name) => option(name, label(name)))).value = names.has(filter) ? filter : "all";
+  fill(byId("arm"), option("", "all"), DATA.arms.map((key) => option(key, key))).value = DATA.arms.includes(arm) ? arm : "";
 }
 
-function fillFilters() {
-  const arms = [...new Set(DATA.trajectories.map((t) => t.arm))].sort();
-  fill(byId("filter"), FILTERS.map((name) => html("option", { value: name }, name)));
-  fill(byId("arm"), html("option", { value: "" }, "all"), arms.filter(Boolean).map((arm) => html("option", { value: arm }, arm)));
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[‘’ʼ`´]/g, "'").toLowerCase();
+
+// A problem's id, or the number that ends it, finds that problem alone. Otherwise every word must be there.
+function searchFor(text) {
+  const wanted = folded(text).trim();
+  const id = wanted.replace(/^(problem\s+|#)/, "");
+  const isProblem = ({ trial }) => trial && [folded(trial.problem), trial.problem.match(/\d+$/)?.[0]].includes(id);
+  if (id && DATA.trajectories.some(isProblem)) return isProblem;
+  const words = wanted.split(/\s+/).filter(Boolean);
+  return (t) => (wanted.length >= 4 && t.id.startsWith(wanted)) || words.every((word) => folded(question(t)).includes(word));
 }
 
 function matching() {
-  const [filter, arm, words] = [byId("filter").value, byId("arm").value, byId("search").value.trim().toLowerCase()];
-  const found = (t) => [question(t), t.id, t.trial?.problem ?? ""].some((text) => text.toLowerCase().includes(words));
-  return DATA.trajectories.filter((t) => passes(t, filter) && (!arm || t.arm === arm) && found(t));
+  const [filter, arm] = [byId("filter").value, byId("arm").value];
+  const passes = FILTERS.get(filter) ?? ((t) => t.groups.includes(filter));
+  const found = searchFor(byId("search").value);
+  return DATA.trajectories.filter((t) => passes(t) && (!arm || t.arm === arm) && found(t));
 }
 
-function listItem(t, open) {
+// Where the report counted these, it says how much of that count the page holds.
+function shownCount(shown) {
+  const groups = byId("search").value.trim() ? [] : groupsNamed(byId("filter").value, byId("arm").value);
+  if (!groups.length) return `${count(shown.length)} of ${count(DATA.trajectories.length)} shown`;
+  const { unit } = groups[0];
+  const total = groups.reduce((sum, group) => sum + group.count, 0);
+  const held = unit === "problems" ? new Set(shown.map((t) => `${t.problem} ${t.arm}`)).size : shown.length;
+  const all = counted(total, unit === "problems" ? "problem" : "trajectory", unit);
+  return held < total ? `${all}, of which this page holds ${count(held)}` : all;
+}
+
+function listItem(t) {
   return html(
-    "div", { class: "item", role: "option", onclick: () => open(t) },
-    html("div", {}, question(t).slice(0, 200)),
-    html("div", { class: "muted" }, outcomeTags(t), t.trial ? `${t.trial.problem} · ${t.arm}` : t.arm),
+    "div", { class: "item", role: "option", onclick: () => visit(t) },
+    html("div", { class: "question" }, t.trial && html("b", {}, `${t.trial.problem} `), question(t).slice(0, 200)),
+    html("div", { class: "muted arm" }, t.arm),
+    html("div", {}, outcomeTags(t), took(t, "backtrack") && tag("backtrack", "backtracked")),
   );
-}
-
-function heading(t) {
-  const { trial, usage } = t;
-  const origin = trial
-    ? [`problem ${trial.problem}`, t.arm, `task ${trial.task}`, trial.budget && `budget ${trial.budget}`, `seed ${trial.seed}`]
-    : [t.arm, t.created.slice(0, 19).replace("T", " ")];
-  const fact = (name, value) =>
-    value != null && html("span", { class: "fact" }, html("span", { class: "muted" }, `${name} `), html("b", {}, value));
-  const ledger = ["prompt", "kept", "discarded", "reprefilled", "scoring"]
-    .filter((name) => usage[`${name}_tokens`])
-    .map((name) => `${count(usage[`${name}_tokens`])} ${name.replace("rep", "re-p")}`);
-  const time = `${usage.seconds.toFixed(1)} s`;
-  const earlier = t.messages.slice(0, -1).map((message) => html("p", {}, html("b", {}, `${message.role}: `), message.content));
-  return [
-    muted([...origin, t.model, t.id].filter(Boolean).join(" · ")),
-    earlier.length > 0 && html("details", {}, html("summary", {}, "Earlier messages"), earlier),
-    html("h1", {}, question(t)),
-    html(
-      "p", {}, outcomeTags(t),
-      fact(t.status === "answered" ? "Answer" : "Best guess", t.guess),
-      fact("Reference", trial?.reference),
-      fact("Confidence", t.confidence === null ? null : `${(100 * t.confidence).toFixed(1)}%`),
-      fact("Reason", t.reason),
-      fact("Error", t.error),
-    ),
-    muted(`${count(usage.total_tokens)} tokens${ledger.length ? `: ${ledger.join(", ")}` : ""} · ${time}`),
-  ];
 }

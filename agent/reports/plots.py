@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    PercentFormatter,
+)
 
+from demur.reports.costs import UNITS, Cost
 from demur.reports.figures import Figures
 from demur.reports.intervals import Interval
+from demur.reports.labels import label_point
 from demur.reports.summary import Report
 
-Cost = Literal["total_tokens", "generated_tokens", "seconds"]
 Legend = dict[str, Any]
 """What was drawn, by label; empty if there was nothing to draw."""
 
@@ -20,58 +28,52 @@ Legend = dict[str, Any]
 _COLOURS = ("#2f7fc9", "#e06c1f", "#199f8a", "#c463a8", "#c79a12", "#8570d8", "#d6455d", "#56b4e9")
 _MARKERS = "osD^vPX"
 _GREY = "#8a8f98"
-_COSTS = {
-    "total_tokens": "Total tokens per problem",
-    "generated_tokens": "Generated tokens per problem",
-    "seconds": "Seconds per problem",
-}
-_SCORES = {"confidence": "Confidence", "vote_share": "Vote share of the best guess (uncalibrated)"}
+_CEILING: dict[str, Any] = {"marker": "_", "linestyle": "", "markersize": 12, "mew": 1.4, "alpha": 0.7}
+_SCORES = {"confidence": "Confidence", "vote_share": "Vote share (uncalibrated)"}
 
 
 def accuracy_against(axes: Axes, report: Report, cost: Cost) -> Legend:
-    """A policy's budgets are joined as a curve."""
+    """Each point is annotated with its place on its curve, or else its name."""
     legend = {}
     costs = []
     for curve in dict.fromkeys(f.curve for f in report.policies.values()):
-        arms = [f for f in report.policies.values() if f.curve == curve and f.accuracy is not None]
+        arms = [f for f in _arms_on(report, curve) if None not in (f.accuracy, getattr(f, cost))]
         if not arms:
             continue
         x, x_error = _column(arms, cost)
         y, y_error = _column(arms, "accuracy")
         style = _style(report, curve)
-        axes.errorbar(x, y, y_error, x_error, fmt="none", color=style["color"], elinewidth=1.1, alpha=0.55)
-        (legend[curve],) = axes.plot(x, y, linestyle="-" if len(arms) > 1 else "", **style)
-        if cost != "seconds":
-            axes.plot(x, _column(arms, "any_right")[0], "_", color=style["color"], markersize=15, mew=1.8)
+        axes.errorbar(x, y, y_error, x_error, fmt="none", color=style["color"], elinewidth=1, alpha=0.3)
+        (legend[curve],) = axes.plot(x, y, linestyle="-" if len(arms) > 1 else "", markersize=7, **style)
+        axes.plot(x, _column(arms, "any_right")[0], color=style["color"], **_CEILING)
+        for f, *place in zip(arms, x, y, strict=True):
+            label_point(axes, f.point or curve, place, style["color"])
         costs += x
-    if legend and cost != "seconds":
-        (legend["ceiling: any branch right"],) = axes.plot([], [], "_", color=_GREY, markersize=15, mew=1.8)
-    axes.set(xlabel=_COSTS[cost], ylabel="Accuracy")
+    if not legend:
+        return legend
+    (legend["ceiling: any branch right"],) = axes.plot([], [], color=_GREY, **_CEILING)
+    if report.budget and cost == report.cost:
+        legend["budget"] = axes.axvline(report.budget, color=_GREY, linestyle=":")
+        costs.append(report.budget)
+    axes.set_ylabel("Accuracy")
     _percent(axes)
-    spread = max(costs) / min(costs) if costs and min(costs) > 0 else 1
-    if spread > 8:
+    _cost_axis(axes, costs, cost)
+    return legend
+
+
+def _cost_axis(axes: Axes, costs: list[float], cost: Cost) -> None:
+    name = f"{UNITS[cost][0].upper()}{UNITS[cost][1:]} per problem"
+    spread = max(costs) / min(costs) if min(costs) > 0 else 1
+    if spread > 6:
         axes.set_xscale("log")
-        axes.set(xlim=(min(costs) / 1.5, max(costs) * 1.5), xlabel=f"{_COSTS[cost]} (log scale)")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if spread < 200 else (1,)))
+        axes.set(xlim=(min(costs) / 1.5, max(costs) * 1.5), xlabel=f"{name} (log scale)")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if spread < 40 else (1,)))
         axes.xaxis.set_minor_locator(NullLocator())
     else:
-        axes.set_xlim(left=0)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    return legend
-
-
-def differences(axes: Axes, report: Report) -> Legend:
-    legend = {}
-    compared = [(key, f, f.paired) for key, f in report.policies.items() if f.paired]
-    for place, (key, f, paired) in enumerate(compared):
-        style = _style(report, f.curve)
-        axes.plot([100 * end for end in paired.interval], [place] * 2, color=style["color"])
-        (legend[key],) = axes.plot(100 * paired.difference, place, linestyle="", **style)
-    axes.axvline(0, color=_GREY, linewidth=1)
-    axes.set(xlabel="Difference in accuracy (points)", ylim=(max(len(compared), 1) - 0.4, -0.6))
-    axes.set_yticks(range(len(compared)))
-    axes.grid(axis="y", visible=False)
-    return legend
+        axes.set(xlim=(0, axes.get_xlim()[1] * 1.05), xlabel=name)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    plain = FuncFormatter(lambda value, _: f"{value:,.10g}")
+    axes.xaxis.set_major_formatter(EngFormatter() if cost == "flops" else plain)
 
 
 def pass_at_k(axes: Axes, report: Report) -> Legend:
@@ -133,18 +135,29 @@ def _bars(values: Sequence[float], intervals: Sequence[Interval | None]) -> list
     return [[abs(interval[side] - value) for value, interval in ends] for side in (0, 1)]
 
 
+def _arms_on(report: Report, curve: str) -> list[Figures]:
+    return [report.policies[key] for key in report.curves.get(curve, [curve])]
+
+
+def colour(report: Report, curve: str) -> str:
+    return _COLOURS[_place(report, curve) % len(_COLOURS)]
+
+
+def _place(report: Report, curve: str) -> int:
+    return list(dict.fromkeys(f.curve for f in report.policies.values())).index(curve)
+
+
 def _style(report: Report, curve: str) -> dict[str, Any]:
-    """The same in every plot."""
-    place = list(dict.fromkeys(f.curve for f in report.policies.values())).index(curve)
-    return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)], "zorder": 3}
+    """The same in every plot. Markers are hollow, so that one shows through another."""
+    marker = _MARKERS[_place(report, curve) % len(_MARKERS)]
+    return {"color": colour(report, curve), "marker": marker, "fillstyle": "none", "mew": 1.6, "zorder": 3}
 
 
 def _arm_style(report: Report, f: Figures) -> dict[str, Any]:
-    """The largest budget of a curve is drawn solid; smaller ones are paler, with ever shorter dashes."""
-    budgets = [other.budget for other in report.policies.values() if other.curve == f.curve]
-    below = budgets[::-1].index(f.budget)
+    """The last arm of a curve is drawn solid; earlier ones are paler, with ever shorter dashes."""
+    below = [other.point for other in _arms_on(report, f.curve)][::-1].index(f.point)
     dashes = (0, (5 / below, 2)) if below else "-"
-    return {**_style(report, f.curve), "markersize": 4.5, "linestyle": dashes, "alpha": 1 / (1 + below / 1.5)}
+    return {**_style(report, f.curve), "markersize": 4.5, "linestyle": dashes, "alpha": 1 / (1 + below / 2)}
 
 
 def _percent(axes: Axes) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from demur.reports.arms import Arm, Row, Run
-from demur.reports.intervals import Interval, drop_rate, mean_interval, wilson
+from demur.reports.arms import Arm, Row, Run, shared_rows
+from demur.reports.intervals import Interval, drop_rate, mean_interval, share_interval
 from demur.tasks.variants import split_name
 
 RULE = (
@@ -92,11 +92,11 @@ def _ranking(arms: list[Arm]) -> Ranking | None:
     if not rows:
         return None
     by_row = [family[0].per_problem(lambda outcome: outcome.tcb) for family in forms]
-    tcbs = [[values[row] for row in rows if row in values] for values in by_row]
+    tcbs = [{row: values[row] for row in rows if row in values} for values in by_row]
     uses_tcb = any(tcbs)
-    preferences = [fmean(values) if values else -math.inf for values in tcbs]
+    preferences = [fmean(values.values()) if values else -math.inf for values in tcbs]
     places = order([fmean(values) for values in right], preferences, len(rows))
-    tasks = [_ranked(rank, forms[i], right[i], tcbs[i]) for rank, i in enumerate(places, 1)]
+    tasks = [_ranked(rank, forms[i], rows, tcbs[i]) for rank, i in enumerate(places, 1)]
     first = arms[0]
     advice = list(_advice(tasks, uses_tcb))
     return Ranking(str(first.run.folder), first.policy, first.budget, len(rows), uses_tcb, tasks, advice)
@@ -104,27 +104,27 @@ def _ranking(arms: list[Arm]) -> Ranking | None:
 
 def _graded(arms: Sequence[Arm]) -> tuple[list[Row], list[list[float]]]:
     """The graded rows that the arms share, and how right each arm is on each."""
-    right = [arm.per_problem(lambda outcome: outcome.correct) for arm in arms]
-    rows = [row for row in right[0] if all(row in other for other in right)]
-    return rows, [[values[row] for row in rows] for values in right]
+    rows = shared_rows(arms)
+    return rows, [[arm.correct[row] for row in rows] for arm in arms]
 
 
-def _ranked(rank: int, family: list[Arm], right: list[float], tcb: list[float]) -> Ranked:
+def _ranked(rank: int, family: list[Arm], ranked_on: list[Row], tcb: dict[Row, float]) -> Ranked:
     clean = family[0]
+    right = [clean.correct[row] for row in ranked_on]
     rows, graded = _graded(family)
     forms = []
     if rows and len(family) > 1:
         forms = [_form(arm, clean, rows, own, graded[0]) for arm, own in zip(family, graded, strict=True)]
     varied = [fmean(row) for row in zip(*graded[1:], strict=True)]
-    rate, rate_interval = drop_rate(graded[0], varied) if forms else (None, None)
+    rate, rate_interval = drop_rate(graded[0], varied, clean.clusters(rows)) if forms else (None, None)
     return Ranked(
         rank=rank,
         task=clean.task,
         arm=clean.key,
         accuracy=fmean(right),
-        accuracy_interval=wilson(fmean(right), len(right)),
-        tcb=fmean(tcb) if tcb else None,
-        tcb_interval=mean_interval(tcb),
+        accuracy_interval=share_interval(right, clean.clusters(ranked_on)),
+        tcb=fmean(tcb.values()) if tcb else None,
+        tcb_interval=mean_interval(list(tcb.values()), clean.clusters(tcb)),
         worst_case=min(forms, key=lambda form: form.accuracy, default=None),
         drop_rate=rate,
         drop_rate_interval=rate_interval,
@@ -133,14 +133,14 @@ def _ranked(rank: int, family: list[Arm], right: list[float], tcb: list[float]) 
 
 
 def _form(arm: Arm, clean: Arm, rows: list[Row], right: list[float], clean_right: list[float]) -> Form:
-    accuracy = fmean(right)
-    rate, rate_interval = (None, None) if arm is clean else drop_rate(clean_right, right)
+    clusters = arm.clusters(rows)
+    rate, rate_interval = (None, None) if arm is clean else drop_rate(clean_right, right, clusters)
     return Form(
         variant=None if arm is clean else split_name(arm.task)[1],
         problems=len(rows),
         changed_problems=_changed(clean, arm, rows),
-        accuracy=accuracy,
-        accuracy_interval=wilson(accuracy, len(rows)),
+        accuracy=fmean(right),
+        accuracy_interval=share_interval(right, clusters),
         drop_rate=rate,
         drop_rate_interval=rate_interval,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 from demur.core.trajectory import Trajectory
@@ -19,9 +18,11 @@ _SHARES = {"flipped": 6, "wrong": 4, "abstained": 3, "unanswered": 2, "failed": 
 class Entry:
     t: Trajectory
     outcome: Outcome
-    arm: Hashable
-    """Anything whose `str` names the arm by the time the page is made."""
-    size: int
+    arm: str
+    problem: str | None = None
+    """The same for the trajectories of one problem."""
+    groups: tuple[str, ...] = ()
+    """The names of the report's counts that it is in."""
 
 
 class Sample:
@@ -33,19 +34,19 @@ class Sample:
         self.seen = 0
         self._count = 0
         self._size = 0
-        self._groups: dict[tuple[Hashable, str], deque[Entry]] = {}
+        self._groups: dict[tuple[str, str], deque[Entry]] = {}
         self._oversize: list[Entry] = []
 
-    def add(self, t: Trajectory, outcome: Outcome, arm: Hashable) -> None:
+    def add(self, t: Trajectory, outcome: Outcome, arm: str) -> None:
         self.seen += 1
-        entry = Entry(t, outcome, arm, _size(t))
-        if entry.size > self.tokens:
+        entry = Entry(t, outcome, arm, t.trial.problem if t.trial else None)
+        if outcome.size > self.tokens:
             self._oversize = [entry]
             return
         group = (arm, "flipped" if outcome.flip else outcome.kind)
         self._groups.setdefault(group, deque()).append(entry)
         self._count += 1
-        self._size += entry.size
+        self._size += outcome.size
         while self._count > self.most or self._size > self.tokens:
             self._evict()
 
@@ -57,16 +58,10 @@ class Sample:
         _, fullest = max(self._groups.items(), key=_fullness)
         oldest = fullest.popleft()
         self._count -= 1
-        self._size -= oldest.size
+        self._size -= oldest.outcome.size
 
 
-def _size(t: Trajectory) -> int:
-    """The room that it takes in a page, counted in scored tokens."""
-    lengths = [max([len(step.tokens), *map(len, step.token_signals.values())]) for step in t.steps]
-    return len(t.prompt_ids) // 4 + sum(10 + length for length in lengths)
-
-
-def _fullness(group: tuple[tuple[Hashable, str], deque[Entry]]) -> tuple[bool, float]:
+def _fullness(group: tuple[tuple[str, str], deque[Entry]]) -> tuple[bool, float]:
     """A group's last trajectory goes only when no group has two."""
     (_, kind), entries = group
     return len(entries) > 1, len(entries) / _SHARES[kind]

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from demur.reports.arms import Arm
-from demur.reports.intervals import Interval, wilson
+from demur.reports.intervals import Clusters, Interval, design_effect, wilson
 
 BINS = 10
 _MOST_POINTS = 200
@@ -41,8 +41,11 @@ class Selective:
     """The mean gap between confidence and accuracy over the bins; None for an uncalibrated score."""
 
 
-def selective(arm: Arm) -> Selective | None:
-    """By confidence if every best guess has one, so that two kinds of score are never mixed."""
+def selective(arm: Arm, clusters: Clusters = None) -> Selective | None:
+    """By confidence if every best guess has one, so that two kinds of score are never mixed.
+
+    `clusters` are those of the graded rows.
+    """
     graded = [[o for o in seeds.values() if o.correct is not None] for seeds in arm.outcomes.values()]
     graded = [outcomes for outcomes in graded if outcomes]
     calibrated = all(
@@ -57,13 +60,13 @@ def selective(arm: Arm) -> Selective | None:
     if not scored:
         return None
     score, right, weight, problem = np.array(sorted(scored, reverse=True)).T
-    bins, gap = _reliability(score, right, weight, problem)
+    bins, gap = _reliability(score, right, weight, problem.astype(int), clusters)
     curve = _risk_coverage(score, right, weight / len(graded))
     return Selective("confidence" if calibrated else "vote_share", curve, bins, gap if calibrated else None)
 
 
 def _reliability(
-    score: np.ndarray, right: np.ndarray, weight: np.ndarray, problem: np.ndarray
+    score: np.ndarray, right: np.ndarray, weight: np.ndarray, problem: np.ndarray, clusters: Clusters
 ) -> tuple[list[Bin], float]:
     """The bins that hold something, and the weighted mean gap between their score and their accuracy."""
     bins = []
@@ -73,8 +76,10 @@ def _reliability(
         inside = bin_of == number
         mean = float(np.average(score[inside], weights=weight[inside]))
         accuracy = float(np.average(right[inside], weights=weight[inside]))
-        problems = len(np.unique(problem[inside]))
-        bins.append(Bin(mean, accuracy, wilson(accuracy, problems), problems))
+        problems, member = np.unique(problem[inside], return_inverse=True)
+        residuals = np.bincount(member, weight[inside] * (right[inside] - accuracy))
+        effect = design_effect(residuals, clusters and [clusters[each] for each in problems])
+        bins.append(Bin(mean, accuracy, wilson(accuracy, len(problems) / effect), len(problems)))
         gap += abs(mean - accuracy) * float(weight[inside].sum() / weight.sum())
     return bins, gap
 

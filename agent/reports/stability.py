@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from demur.reports.arms import Arm
+from demur.reports.outcome import Outcome
 
 CELLS = ("right_stable", "right_brittle", "wrong_stable", "wrong_brittle")
 
@@ -25,12 +26,14 @@ def median_tcb(arms: Iterable[Arm]) -> float | None:
     return median(values) if values else None
 
 
+def cell_of(outcome: Outcome, threshold: float) -> str | None:
+    if outcome.tcb is None or outcome.correct is None:
+        return None
+    return f"{'right' if outcome.correct else 'wrong'}_{'stable' if outcome.tcb >= threshold else 'brittle'}"
+
+
 def stability(arm: Arm, threshold: float | None) -> Stability | None:
     if threshold is None:
         return None
-    counts = Counter(
-        f"{'right' if o.correct else 'wrong'}_{'stable' if o.tcb >= threshold else 'brittle'}"
-        for o in arm.all_outcomes()
-        if o.tcb is not None and o.correct is not None
-    )
+    counts = Counter(filter(None, (cell_of(outcome, threshold) for outcome in arm.all_outcomes())))
     return Stability(threshold, {cell: counts[cell] for cell in CELLS}) if counts else None

@@ -1,58 +1,45 @@
-"""The report's tables as plain text cells, for the terminal and the page alike."""
+"""The report's tables, in order, and those of them that compare accuracy."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from demur.reports import cost_tables, outcome_tables
+from demur.reports.cells import NONE, Cell, Count, Table, percent, points, signed_span, span
 from demur.reports.figures import Figures
-from demur.reports.intervals import Interval
-from demur.reports.outcome import FLIPS, KINDS
-from demur.reports.paired import Flips, Paired
+from demur.reports.paired import Paired
 from demur.reports.ranking import RULE, Ranking
-from demur.reports.stability import CELLS
 from demur.reports.summary import Report
-
-_NONE = "–"
-_ACTIONS = ("backtrack", "reflect", "drop")
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first `labels` columns hold words, and the others numbers. A row starts with its arm's key."""
-
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
-    note: str
-    labels: int = 1
 
 
 def tables(report: Report) -> dict[str, Table]:
     """Those that have rows."""
     arms = report.policies
     made = {
-        "accuracy": _accuracy(arms),
-        "cost": _cost(arms),
-        "paired": _paired(arms, report.baseline),
-        "outcomes": _outcomes(arms),
-        "flips": _flips(arms),
-        "stability": _stability(arms),
+        "accuracy": _accuracy(arms, report.cluster),
+        "cost": cost_tables.cost(arms),
+        "frontier": cost_tables.frontier(report),
+        "equal_cost": cost_tables.equal_cost(report),
+        "paired": _paired(arms, report.baseline, report.cluster),
+        "outcomes": outcome_tables.outcomes(arms),
+        "abstentions": outcome_tables.abstentions(arms),
+        "actions": cost_tables.actions(arms),
+        "flips": outcome_tables.flips(arms),
+        "stability": outcome_tables.stability(arms),
         "prompts": _prompts(report.prompts),
         "variants": _variants(report.prompts),
     }
     return {name: table for name, table in made.items() if table.rows}
 
 
-def _accuracy(arms: dict[str, Figures]) -> Table:
-    rows = [
+def _accuracy(arms: dict[str, Figures], cluster: str | None) -> Table:
+    rows: list[list[Cell]] = [
         [
             key,
             f"{f.problems:,}",
-            _percent(f.accuracy),
-            _span(f.accuracy_interval),
-            _percent(f.any_right),
-            _percent(f.coverage),
-            _percent(f.error_among_answered),
+            percent(f.accuracy),
+            span(f.accuracy_interval),
+            percent(f.any_right),
+            percent(f.coverage),
+            percent(f.error_among_answered),
         ]
         for key, f in arms.items()
     ]
@@ -62,97 +49,48 @@ def _accuracy(arms: dict[str, Figures]) -> Table:
     )
     if any(f.graded_problems < f.problems for f in arms.values()):
         note += " Rows without a reference count only towards coverage and cost."
+    if cluster:
+        note += f" All intervals are clustered by {cluster}."
     headings = ["policy", "problems", "accuracy", "95% interval", "ceiling", "coverage", "error"]
     return Table("Accuracy", headings, rows, note)
 
 
-def _cost(arms: dict[str, Figures]) -> Table:
-    rows = [
-        [
-            key,
-            f"{f.total_tokens:,.0f}",
-            f"{f.generated_tokens:,.0f}",
-            f"{f.seconds:,.2f}",
-            *(f"{f.actions.get(action, 0) / f.trajectories:.2f}" for action in _ACTIONS),
-        ]
-        for key, f in arms.items()
-    ]
-    note = "Means per problem. Total adds prompt, re-prefilled and scoring tokens to those generated."
-    note += " Seconds are the model's time on the problem's own tokens, shared or replayed ones included."
-    headings = ["policy", "total tokens", "generated", "seconds", "backtracks", "reflections", "drops"]
-    return Table("Cost and actions", headings, rows, note)
-
-
-def _paired(arms: dict[str, Figures], baseline: str) -> Table:
+def _paired(arms: dict[str, Figures], baseline: str, cluster: str | None) -> Table:
     several = any(f.paired and f.paired.baseline != baseline for f in arms.values())
-    rows = []
+    rows: list[list[Cell]] = []
     for key, f in arms.items():
         if f.paired:
             labels = [key, f.paired.baseline] if several else [key]
-            rows.append(labels + _paired_cells(f.paired))
+            rows.append([*labels, *_paired_cells(f.paired)])
     labels = ["policy", "against"] if several else ["policy"]
     headings = [*labels, "rows", "points", "95% interval", "won/lost", "p", "tokens"]
     note = (
-        "Differences in accuracy on the rows that both have. p is an exact sign test, not corrected for the "
-        "number of comparisons."
+        "Differences in accuracy on the rows that both have. p is an exact sign test over "
+        f"{'clusters' if cluster else 'problems'}, not corrected for the number of comparisons."
     )
     return Table(f"Against {baseline}", headings, rows, note, labels=len(labels))
 
 
-def _paired_cells(p: Paired) -> list[str]:
+def _paired_cells(p: Paired) -> list[Cell]:
     return [
         f"{p.problems:,}",
-        f"{100 * p.difference:+.1f}",
-        _signed_span(p.interval),
-        f"{p.wins:,}/{p.losses:,}",
+        points(p.difference),
+        signed_span(p.interval),
+        [Count(p.wins, "won"), Count(p.losses, "lost")],
         "<0.001" if p.p_value < 0.001 else f"{p.p_value:.3f}",
-        _NONE if p.token_ratio is None else f"{p.token_ratio:.1f}×",
+        NONE if p.token_ratio is None else f"{p.token_ratio:.1f}×",
     ]
-
-
-def _outcomes(arms: dict[str, Figures]) -> Table:
-    kinds = [kind for kind in KINDS if kind != "ungraded" or any(f.outcomes[kind] for f in arms.values())]
-    rows = [[key, *(f"{f.outcomes[kind]:,}" for kind in kinds)] for key, f in arms.items()]
-    note = "Counts of trajectories. Abstained: a best guess was withheld. Unanswered: there was none."
-    return Table("Outcomes", ["policy", *kinds], rows, note)
-
-
-def _flips(arms: dict[str, Figures]) -> Table:
-    rows = []
-    for key, f in arms.items():
-        against = f.paired.flips if f.paired else None
-        for action in sorted({*f.flips, *(against or ())}):
-            rows.append([key, action, _flipped(f.flips, action), _flipped(against, action)])
-    note = (
-        "Wrong→right / right→wrong: the final best guess against the first finished branch, and against the "
-        "baseline on the same row and seed. The action is the one that made the winning branch."
-    )
-    return Table("Flips", ["policy", "action", "from first branch", "from baseline"], rows, note, labels=2)
-
-
-def _stability(arms: dict[str, Figures]) -> Table:
-    rows = [
-        [key, f"{f.stability.threshold:.2f}", *(f"{f.stability.counts[cell]:,}" for cell in CELLS)]
-        for key, f in arms.items()
-        if f.stability
-    ]
-    note = (
-        "Counts of graded best guesses. Stable: the reply's TCB, as log δ, is at least the cut, which is the "
-        "median of its folder. Stability is not truth: a model can be stably wrong."
-    )
-    headings = ["policy", "cut", *(cell.replace("_", ",\n") for cell in CELLS)]
-    return Table("Stable or brittle", headings, rows, note)
 
 
 def _prompts(rankings: list[Ranking]) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             t.arm,
             str(t.rank),
-            _percent(t.accuracy),
-            _span(t.accuracy_interval),
-            _NONE if t.tcb is None else f"{t.tcb:.2f}",
-            "{:.2f} to {:.2f}".format(*t.tcb_interval) if t.tcb_interval else _NONE,
+            percent(t.accuracy),
+            span(t.accuracy_interval),
+            NONE if t.tcb is None else f"{t.tcb:.2f}",
+            "{:.2f} to {:.2f}".format(*t.tcb_interval) if t.tcb_interval else NONE,
         ]
         for ranking in rankings
         for t in ranking.tasks
@@ -163,14 +101,14 @@ def _prompts(rankings: list[Ranking]) -> Table:
 
 
 def _variants(rankings: list[Ranking]) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             t.arm,
             t.worst_case.variant or "clean",
-            _percent(t.worst_case.accuracy),
-            _span(t.worst_case.accuracy_interval),
-            _percent(t.drop_rate),
-            _signed_span(t.drop_rate_interval),
+            percent(t.worst_case.accuracy),
+            span(t.worst_case.accuracy_interval),
+            percent(t.drop_rate),
+            signed_span(t.drop_rate_interval),
         ]
         for ranking in rankings
         for t in ranking.tasks
@@ -182,19 +120,3 @@ def _variants(rankings: list[Ranking]) -> Table:
     )
     headings = ["policy", "worst", "accuracy", "95% interval", "drop", "95% interval"]
     return Table("Under changes that keep the meaning", headings, rows, note, labels=2)
-
-
-def _flipped(flips: Flips | None, action: str) -> str:
-    return _NONE if flips is None else " / ".join(f"{flips.get(action, {}).get(f, 0):,}" for f in FLIPS)
-
-
-def _percent(share: float | None) -> str:
-    return _NONE if share is None else f"{share:.1%}"
-
-
-def _signed_span(interval: Interval | None) -> str:
-    return _NONE if interval is None else f"{100 * interval[0]:+.1f} to {100 * interval[1]:+.1f}"
-
-
-def _span(interval: Interval | None) -> str:
-    return _NONE if interval is None else f"{100 * interval[0]:.1f}–{100 * interval[1]:.1f}"

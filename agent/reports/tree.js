@@ -2,51 +2,114 @@
 
 const DEEPEST = 8;
 const ENDINGS = { budget: "cut off", empty: "nothing said", nan: "not a number" };
+const CHECK_MARKS = { passed: "✓", rejected: "✗", unchecked: "could not run" };
 
-// Each branch runs from a fork to a leaf, so a leaf's place in the order is its branch's lane in the map.
+// Each branch runs from a fork to an end, so an end's place in the order is its branch's lane in the map.
+// A branch that finished has its end even if a reflection goes on from it. Asides come before what follows.
 function layOut(t) {
   const children = new Map([[null, []], ...t.steps.map((step) => [step.id, []])]);
   for (const step of t.steps) children.get(step.parent).push(step);
+  const onward = (id) => children.get(id).filter((step) => !opensAside(t, step));
+  const rows = [], leaves = [], places = [];
   const below = (id, indent, depth) => {
-    const forks = children.get(id).length > 1;
-    const inner = indent + (forks && id !== null);
-    return children.get(id).map((step) => ({ step, forks, indent: inner, depth })).reverse();
+    const forks = onward(id).length > 1;
+    const asides = children.get(id).filter((step) => opensAside(t, step));
+    return [
+      ...asides.map((step) => ({ step, forks: true, indent: indent + 1, depth })),
+      ...onward(id).map((step) => ({ step, forks, indent: indent + (forks && id !== null), depth })),
+    ].reverse();
   };
-  const rows = [], leaves = [], places = [], stack = below(null, 0, 0);
+  const stack = below(null, 0, 0);
   while (stack.length) {
-    const row = { ...stack.pop(), lane: leaves.length };
-    places[row.step.id] = row;
+    const row = stack.pop(), { step } = row;
+    row.lane = step.aside ? null : leaves.length;
+    places[step.id] = row;
     rows.push(row);
-    if (!children.get(row.step.id).length) leaves.push(row.step.id);
-    stack.push(...below(row.step.id, row.indent, row.depth + 1));
+    if (!step.aside && (step.end || step.dropped || !onward(step.id).length)) leaves.push(step.id);
+    stack.push(...below(step.id, row.indent, row.depth + 1));
   }
   return { rows, leaves, places };
 }
 
 function pathTo(t, id) {
   const path = [];
-  for (; id !== null; id = t.steps[id].parent) path.push(t.steps[id]);
+  for (; t.steps[id]; id = t.steps[id].parent) path.push(t.steps[id]);
   return path.reverse();
 }
 
-const struck = (step) => step.retracted && !step.kept;
-const graded = (t) => t.trial !== null && (t.trial.reference !== null || t.trial.correct !== null);
-const isRight = (t, step) => t.trial.right_tips.includes(step.id);
+const opensAside = (t, step) => Boolean(step.aside) && !t.steps[step.parent]?.aside;
+const graded = (t) => t.grade !== "ungraded";
+const isRight = (t, step) => t.trial.right_tips.includes(step.id) || (step.id === t.tip && t.grade === "right");
+const gradeOf = (t, step) => (graded(t) ? (isRight(t, step) ? "right" : "wrong") : "");
 
-function forkHeading({ step, indent }) {
-  const where = step.parent === null ? "from the start" : `after step ${step.parent}`;
-  const title = { backtrack: "Retry", reflect: "Reflection" }[step.origin] ?? "Attempt";
-  const style = `--depth:${Math.min(indent, DEEPEST)}`;
-  return html("div", { class: "fork", style, role: "none" }, html("b", {}, title), where, step.kept && tag("answer", "kept"));
+// What the rows need to know of other steps, gathered once.
+function relations(t) {
+  const pointed = t.steps.flatMap((step) => step.checks ?? []).filter((check) => check.tokens);
+  return {
+    chosen: new Set(pathTo(t, t.tip)),
+    decisions: Map.groupBy(t.decisions, (decision) => decision.step),
+    replacements: Map.groupBy(t.steps, (step) => step.replaces),
+    rejected: Map.groupBy(pointed, (check) => check.step),
+  };
 }
 
-function stepTags(t, step) {
-  const grade = graded(t) ? (isRight(t, step) ? "right" : "wrong") : "";
+function forkHeading(t, { step, indent }, known) {
+  const titles = { backtrack: "Retry", reflect: "Reflection" };
+  const title = step.aside ? "Side question" : (titles[step.origin] ?? "Attempt");
+  const where = step.parent === null ? "from the start" : `after step ${step.parent}`;
+  return html(
+    "div", { class: "fork", style: `--depth:${Math.min(indent, DEEPEST)}`, role: "none" },
+    html("b", {}, title),
+    step.aside ? `${where}; it does not vote` : where,
+    step.way && tag("way", `way: ${step.way}`),
+    known.chosen.has(step) && tag("answer", t.status === "answered" ? "kept" : "best guess"),
+  );
+}
+
+function stepTags(t, step, known) {
+  const grade = step.aside ? "" : gradeOf(t, step);
+  const won = t.status === "answered" ? "taken back, but it won" : "taken back, but it is the best guess";
+  const first = !t.steps[step.parent]?.retracted || known.replacements.has(step.id);
   return [
-    step.answer !== null && tag(grade, `→ ${step.answer}${grade && ` · ${grade}`}`),
+    step.answer !== null && !step.in_value && tag(grade, `→ ${shortened(step.answer, 60)}${grade && ` · ${grade}`}`),
+    step.yes !== undefined && tag("", `yes ${number(step.yes)}`),
     step.end in ENDINGS && tag("ending", ENDINGS[step.end]),
+    step.refusal && tag("fault", `refused: ${step.refusal}`),
     step.fault && tag("fault", step.fault),
     step.dropped && tag("dropped"),
+    step.retracted && first && tag("backtrack", known.chosen.has(step) ? won : "taken back"),
+  ];
+}
+
+function checkLine(step, check) {
+  const elsewhere = check.step !== null && check.step !== step.id;
+  const name = tag(check.outcome === "passed" ? "right" : "fault", `check ${check.name} ${CHECK_MARKS[check.outcome]}`);
+  return html("div", { class: "line check" }, name, check.message, elsewhere && [" At ", stepLink(check.step), "."]);
+}
+
+function fieldLine(field) {
+  const sure = field.probability === null ? "" : `, probability ${field.probability}`;
+  const text = `${field.path || "value"} = ${shortened(field.value, 60)}${sure}`;
+  return html("div", { class: "line field" }, tag("", "field"), text, field.absent && "; the model would sooner have left it empty");
+}
+
+// Where the step came from.
+function linksBefore(step) {
+  const lines = [
+    step.replaces !== null && ["Replaces ", stepLink(step.replaces), step.reused && `, and keeps its first ${counted(step.reused, "token")}`],
+    step.retries !== null && ["The model was shown the failed reply that ends at ", stepLink(step.retries)],
+  ];
+  return lines.filter(Boolean).map((line) => html("div", { class: "line origin" }, line));
+}
+
+function linesAfter(step, known) {
+  const replacements = (known.replacements.get(step.id) ?? []).map((other) => stepLink(other.id));
+  const decisions = (known.decisions.get(step.id) ?? []).filter((d) => d.reason && d.reason !== step.fault);
+  return [
+    (step.fields ?? []).map(fieldLine),
+    (step.checks ?? []).map((check) => checkLine(step, check)),
+    decisions.map((d) => html("div", { class: "line" }, tag(d.action), d.reason)),
+    replacements.length > 0 && html("div", { class: "line replaced" }, "Replaced by ", listed(replacements)),
   ];
 }
 
@@ -55,31 +118,36 @@ function riskLabel(step) {
   return html("small", { title: "Step risk" }, step.risk?.toFixed(2) ?? "NaN");
 }
 
-function stepRow(t, { step, indent }, shade, decisions, select) {
-  const state = [step.kept && "kept", struck(step) && "retracted"].filter(Boolean).join(" ");
+function stepRow(t, { step, indent }, shade, known) {
+  const state = classes({ kept: known.chosen.has(step), retracted: step.retracted, thought: step.thought, aside: step.aside });
+  const rejected = (known.rejected.get(step.id) ?? []).map((check) => check.tokens);
+  const onclick = ({ target }) => {
+    if (!target.closest("#step")) selectStep(step.id, target.closest("[data-token]")?.dataset.token);
+  };
   return html(
     "div",
     {
       class: `step ${state}`, role: "treeitem", "aria-level": indent + 1, "aria-description": state,
-      "data-id": step.id, style: `--depth:${Math.min(indent, DEEPEST)}`, onclick: () => select(step.id),
+      "data-id": step.id, style: `--depth:${Math.min(indent, DEEPEST)}`, onclick,
     },
     html("small", { title: "Step" }, String(step.id)),
     html(
       "div", {},
+      linksBefore(step),
+      step.thought && !t.steps[step.parent]?.thought && tag("thinking"),
+      step.forced && tag("ending", "the thought was closed for it"),
       step.preface && html("div", { class: "preface" }, step.preface.trim()),
-      html("span", { class: "text" }, stepText(step, shade)),
-      stepTags(t, step),
-      decisions.map((d) => html("div", { class: "decision" }, tag(d.action), d.reason)),
+      html("span", { class: "text" }, stepText(step, shade, rejected)),
+      stepTags(t, step, known),
+      linesAfter(step, known),
     ),
     riskLabel(step),
   );
 }
 
-function treeRows(t, layout, shade, select) {
+function treeRows(t, layout, shade) {
   if (!t.steps.length) return muted("No step was written.");
-  const decisions = Map.groupBy(t.decisions, (decision) => decision.step);
-  return layout.rows.map((row) => [
-    (row.forks || row.step.origin === "reflect") && forkHeading(row),
-    stepRow(t, row, shade, decisions.get(row.step.id) ?? [], select),
-  ]);
+  const known = relations(t);
+  const headed = ({ step, forks }) => forks || step.origin === "reflect" || (step.way && step.parent === null);
+  return layout.rows.map((row) => [headed(row) && forkHeading(t, row, known), stepRow(t, row, shade, known)]);
 }

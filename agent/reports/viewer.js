@@ -1,26 +1,57 @@
-// What is open and selected, and the keys and links that change it.
+// What is open and selected.
 
-const view = { shown: [], t: null, layout: null, step: null, leaf: null, shade: "step:risk" };
+const NARROW = matchMedia("(max-width: 1000px)");
+const STEP_PANEL = byId("step");
+const view = { shown: [], t: null, layout: null, step: null, token: null, leaf: null, shade: "step:risk" };
+
+function listMatching() {
+  view.shown = matching();
+  fill(byId("list"), view.shown.map(listItem));
+  fill(byId("count"), shownCount(view.shown));
+}
+
+// The open trajectory if it is listed, or else the same problem under a policy that is.
+function nearestListed() {
+  const alike = view.t ? view.shown.filter((t) => t === view.t || (t.problem && t.problem === view.t.problem)) : [];
+  return alike.find((t) => t === view.t) ?? alike.find((t) => t.trial.seed === view.t.trial.seed) ?? alike[0];
+}
 
 function applyFilters() {
-  view.shown = matching();
-  fill(byId("list"), view.shown.map((t) => listItem(t, openTrajectory)));
-  fill(byId("count"), `${count(view.shown.length)} of ${count(DATA.trajectories.length)} shown`);
-  openTrajectory(view.shown.includes(view.t) ? view.t : view.shown[0]);
+  listMatching();
+  openTrajectory(nearestListed() ?? view.shown[0]);
+  writeAddress("replaceState");
+}
+
+// As a link does: Back returns to the trajectory before.
+function visit(t) {
+  if (!t || t === view.t) return;
+  const fromCard = byId("rivals").contains(document.activeElement);
+  openTrajectory(t);
+  writeAddress("pushState");
+  if (fromCard) byId("rivals").querySelector('[aria-current="true"]').focus({ preventScroll: true });
+}
+
+function showNothing(message) {
+  view.t = null;
+  for (const id of ["why", "rivals", "legend", "shading", "tree", "inspector"]) byId(id).hidden = true;
+  mark(byId("list").children, null);
+  fill(byId("about"), muted(message), html("p", {}, html("a", { href: "#viewer" }, "Show all")));
 }
 
 function openTrajectory(t) {
+  if (!t) return showNothing("No trajectory on this page matches the filters.");
   view.t = t;
-  byId("shading").hidden = byId("inspector").hidden = !t?.steps.length;
-  byId("tree").hidden = !t;
-  if (!t) return void fill(byId("about"), muted("No trajectory on this page matches the filters."));
-  const item = byId("list").children[view.shown.indexOf(t)];
-  mark(byId("list").children, item);
-  item.scrollIntoView({ block: "nearest" });
   view.layout = layOut(t);
-  view.step = view.leaf = t.steps[t.tip] ? t.tip : view.layout.leaves[0];
+  view.step = view.leaf = view.layout.leaves.includes(t.tip) ? t.tip : view.layout.leaves[0];
+  view.token = null;
+  for (const id of ["why", "rivals", "tree"]) byId(id).hidden = false;
+  for (const id of ["legend", "shading", "inspector"]) byId(id).hidden = !t.steps.length;
+  markListed(t);
   fill(byId("about"), heading(t));
-  fill(byId("decisions"), decisionList(t, goToStep));
+  fill(byId("why"), why(t));
+  const card = fill(byId("rivals"), rivals(t)).querySelector('[aria-current="true"]');
+  card?.parentNode.scrollTo(card.offsetLeft - (card.parentNode.clientWidth - card.offsetWidth) / 2, 0);
+  fill(byId("decisions"), decisionList(t));
   const shades = fill(byId("shade"), shadeOptions(t));
   shades.value = view.shade;
   if (shades.selectedIndex < 0) shades.selectedIndex = 0;
@@ -28,37 +59,61 @@ function openTrajectory(t) {
   byId("reading").scrollTop = 0;
 }
 
+// Only the list is scrolled: on a phone, the page would jump.
+function markListed(t) {
+  const list = byId("list"), item = list.children[view.shown.indexOf(t)];
+  mark(list.children, item);
+  if (!item) return void list.firstElementChild?.setAttribute("tabindex", 0);
+  const lowest = item.offsetTop + item.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(item.offsetTop, Math.max(list.scrollTop, lowest));
+}
+
 function drawTree() {
-  const { t, layout } = view, shade = signal(t, byId("shade").value);
+  const { t, layout } = view;
+  view.signal = signal(t, byId("shade").value);
   const choices = ["step:risk", ...signalNames(t.steps, "token_signals").map((name) => `token:${name}`)];
-  if (shade.unit === "step") choices.push(byId("shade").value);
+  if (view.signal.unit === "step") choices.push(byId("shade").value);
   view.curves = [...new Set(choices)].map((choice) => signal(t, choice));
   const focused = byId("tree").contains(document.activeElement);
-  fill(byId("scale"), scale(shade));
-  fill(byId("tree"), treeRows(t, layout, shade, selectStep));
-  const row = t.steps.length > 0 && selectStep(view.step);
+  fill(byId("scale"), scale(view.signal));
+  fill(byId("tree"), treeRows(t, layout, view.signal));
+  const row = t.steps.length > 0 && selectStep(view.step ?? 0, view.token);
   if (row && focused) row.focus({ preventScroll: true });
 }
 
-// The branch stays as it is while the step is on it.
-function selectStep(id) {
+// The branch stays as it is while the step is on it. An aside belongs to the branch that it asks about.
+function selectStep(id, token = null) {
   const { t, layout } = view;
-  if (!pathTo(t, view.leaf).includes(t.steps[id])) view.leaf = layout.leaves[layout.places[id].lane];
+  const onBranch = pathTo(t, id).findLast((step) => !step.aside);
+  if (onBranch && !pathTo(t, view.leaf).includes(onBranch)) view.leaf = layout.leaves[layout.places[onBranch.id].lane];
   view.step = id;
+  view.token = token === null ? null : Number(token);
   const path = pathTo(t, view.leaf), ids = new Set(path.map((step) => step.id));
   const rows = [...byId("tree").querySelectorAll(".step")];
   const row = rows.find((node) => Number(node.dataset.id) === id);
   for (const node of rows) node.classList.toggle("on-branch", ids.has(Number(node.dataset.id)));
   mark(rows, row);
-  fill(byId("map"), treeMap(t, layout, path, id, goToStep));
-  fill(byId("profile"), view.curves.map((shade) => curve(shade, path, id, goToStep)));
-  fill(byId("step"), stepFacts(t.steps[id]));
+  byId("tree").querySelector(".current")?.classList.remove("current");
+  row.querySelector(`[data-token="${view.token}"]`)?.classList.add("current");
+  fill(byId("map"), treeMap(t, layout, path, id));
+  fill(byId("profile"), view.curves.map((shade) => curve(shade, path, id)));
+  showValues(row);
   return row;
 }
 
-function goToStep(id) {
+// Beside the step, or under it where there is no room. The step stays where it is on the screen.
+function showValues(row) {
+  const top = row.getBoundingClientRect().top;
+  fill(STEP_PANEL, stepFacts(view.t.steps[view.step], view.token, view.signal));
+  const placed = STEP_PANEL.isConnected;
+  (NARROW.matches ? row : byId("step-place")).append(STEP_PANEL);
+  if (placed && NARROW.matches) scrollBy(0, row.getBoundingClientRect().top - top);
+  byId("inspector").scrollTop = 0;
+}
+
+function goToStep(id, token = null) {
   if (!view.t?.steps[id]) return;
-  const row = selectStep(id);
+  const row = selectStep(id, token);
   row.focus({ preventScroll: true });
   row.scrollIntoView({ block: "nearest" });
 }
@@ -69,79 +124,27 @@ function moveStep(by) {
   if (view.t) goToStep(neighbour(view.layout.rows.map((row) => row.step.id), view.step, by));
 }
 
-function moveBranch(by) {
-  if (!view.t?.steps.length) return;
-  const { leaves, places } = view.layout;
-  goToStep(leaves.at((places[view.leaf].lane + by) % leaves.length));
+function moveToken(by) {
+  const step = view.t?.steps[view.step];
+  if (step) goToStep(step.id, neighbour([...Array(tokenCount(step)).keys()], view.token, by));
 }
 
-function moveTrajectory(by) {
-  openTrajectory(neighbour(view.shown, view.t, by));
+function moveBranch(by) {
+  if (!view.t || !view.layout.leaves.length) return;
+  const { leaves } = view.layout;
+  goToStep(leaves.at((leaves.indexOf(view.leaf) + by) % leaves.length));
+}
+
+function movePolicy(by) {
+  const all = view.t ? sameProblem(view.t) : [];
+  visit(all.at((all.indexOf(view.t) + by) % all.length));
+}
+
+function focusListed() {
   byId("list").querySelector('[tabindex="0"]')?.focus();
 }
 
-function switchTheme() {
-  const { dataset } = document.documentElement;
-  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = dark ? "light" : "dark";
+function moveTrajectory(by) {
+  visit(neighbour(view.shown, nearestListed(), by));
+  focusListed();
 }
-
-function route() {
-  const [name, query] = location.hash.slice(1).split("?");
-  const viewing = name === "viewer" || !byId("report");
-  byId("viewer").hidden = !viewing;
-  byId("report")?.toggleAttribute("hidden", viewing);
-  for (const link of document.querySelectorAll(".bar a")) {
-    link.setAttribute("aria-current", (link.hash === "#viewer") === viewing);
-  }
-  if (!viewing) return;
-  const wanted = new URLSearchParams(query);
-  const arm = wanted.get("arm") ?? "";
-  if (![...byId("arm").options].some((option) => option.value === arm)) byId("arm").append(html("option", { value: arm }, arm));
-  byId("arm").value = arm;
-  byId("filter").value = FILTERS.includes(wanted.get("filter")) ? wanted.get("filter") : "all";
-  byId("search").value = "";
-  applyFilters();
-}
-
-const PAGE_KEYS = { t: switchTheme, "?": () => byId("keys").showModal() };
-const VIEWER_KEYS = {
-  n: () => moveTrajectory(1), p: () => moveTrajectory(-1),
-  j: () => moveStep(1), k: () => moveStep(-1),
-  b: () => moveBranch(1), B: () => moveBranch(-1),
-  a: () => goToStep(view.t?.tip),
-  s: () => view.t && cycle(byId("shade"), 1), S: () => view.t && cycle(byId("shade"), -1),
-  f: () => cycle(byId("filter"), 1), F: () => cycle(byId("filter"), -1),
-  "/": () => byId("search").focus(),
-};
-const ARROWS = { ArrowDown: 1, ArrowUp: -1, End: Infinity, Home: -Infinity };
-
-function actionFor({ key, target }) {
-  if (target.matches("input")) return key === "Enter" && (() => moveTrajectory(0));
-  if (key in ARROWS && target.closest("#tree")) return () => moveStep(ARROWS[key]);
-  if (key in ARROWS && target.closest("#list")) return () => moveTrajectory(ARROWS[key]);
-  return PAGE_KEYS[key] ?? (!byId("viewer").hidden && VIEWER_KEYS[key]);
-}
-
-document.addEventListener("keydown", (event) => {
-  const action = !(event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) && actionFor(event);
-  if (!action) return;
-  event.preventDefault();
-  action();
-});
-byId("filter").addEventListener("change", applyFilters);
-byId("arm").addEventListener("change", applyFilters);
-byId("search").addEventListener("input", applyFilters);
-byId("shade").addEventListener("change", () => {
-  view.shade = byId("shade").value;
-  drawTree();
-});
-byId("theme").addEventListener("click", switchTheme);
-byId("show-keys").addEventListener("click", PAGE_KEYS["?"]);
-window.addEventListener("hashchange", () => {
-  route();
-  if (!byId("viewer").hidden) moveTrajectory(0); // the link that had the focus may now be hidden
-});
-byId("viewer").classList.toggle("single", DATA.seen === 1 && !byId("report"));
-fillFilters();
-route();
