@@ -25,6 +25,8 @@ def _differences(first: Run, other: Run, swept: Collection[str | None]) -> Itera
     both = f"{first.folder} and {other.folder}"
     if _model(first) != _model(other):
         yield f"{both} differ in model: {_model(first)} against {_model(other)}."
+    if first.manifest.grader != other.manifest.grader:
+        yield f"{both} differ in grader."
     ours = set(first.rows.values())
     theirs = set(other.rows.values())
     if ours != theirs:

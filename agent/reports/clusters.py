@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from demur.datasets.columns import Named, key, listed
 from demur.datasets.loading import naming, read_problem_set
 from demur.errors import InputError
+from demur.experiments.folder import Manifest
 from demur.experiments.identity import row_hashes
 from demur.reports.arms import Arm, Run
 
@@ -23,12 +24,13 @@ class Clustering:
 def assign_clusters(runs: Sequence[Run], clustering: Clustering) -> None:
     """Rows are found by their hash, so a file that has changed since the run cannot mislead."""
     numbers: dict[tuple[str, str], int] = {}
-    files: dict[str, dict[str, str]] = {}
+    files: dict[tuple[str, Named], dict[str, str]] = {}
     for run in runs:
         source = clustering.data or run.manifest.data
-        if source not in files:
-            files[source] = _cells(source, clustering)
-        cells = files[source]
+        named = replace(clustering.named, typed=_read_as_values(run.manifest))
+        if (source, named) not in files:
+            files[source, named] = _cells(source, named, clustering.column)
+        cells = files[source, named]
         _check_rows(run, source, cells)
         run.clusters = {}
         for digest in run.manifest.rows.values():
@@ -50,17 +52,23 @@ def check_assigned(arms: Sequence[Arm]) -> None:
             )
 
 
-def _cells(source: str, clustering: Clustering) -> dict[str, str]:
+def _read_as_values(manifest: Manifest) -> bool:
+    tasks = (frozen.fingerprint.setup.task for frozen in manifest.frozen.values())
+    outputs = (task.task().typed for task in tasks if task.output)
+    return manifest.grader is not None or any(output and output.openers for output in outputs)
+
+
+def _cells(source: str, named: Named, wanted: str) -> dict[str, str]:
     """The column's text, by the hash of each row."""
     try:
-        read = read_problem_set(source, clustering.named)
+        read = read_problem_set(source, named)
     except InputError as error:
         raise InputError(f"--cluster reads the data again, from --data if that is given. {error}") from None
     columns = list(dict.fromkeys(name for row in read.rows for name in row.cells))
-    alike = [name for name in columns if key(name) == key(clustering.column)]
+    alike = [name for name in columns if key(name) == key(wanted)]
     if not alike:
-        raise InputError(f"{source} has no column {clustering.column!r}. Choose from: {listed(columns)}.")
-    column = clustering.column if clustering.column in alike else alike[0]
+        raise InputError(f"{source} has no column {wanted!r}. Choose from: {listed(columns)}.")
+    column = wanted if wanted in alike else alike[0]
     digests = row_hashes(read.problems).values()
     with naming(source):
         return {digest: row.text(column) for digest, row in zip(digests, read.rows, strict=True)}

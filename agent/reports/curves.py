@@ -53,7 +53,7 @@ class _Setup:
             values["max_tokens"] = values[_BUDGET]
         model = (manifest.model, manifest.revision, manifest.dtype)
         version = typed.get("version", manifest.version_of(arm.policy))
-        code = (manifest.policies.get(arm.policy), manifest.tasks.get(arm.task))
+        code = (manifest.policies.get(arm.policy), manifest.tasks.get(arm.task), manifest.grader)
         return cls(policy, typed, own, values | own, (policy, repr(version), arm.task, model, code))
 
     def apart_from(self, parameter: str) -> Hashable:

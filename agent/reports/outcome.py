@@ -46,7 +46,7 @@ class Outcome:
     @classmethod
     def of(cls, t: Trajectory) -> Outcome:
         finished = t.finished
-        right = set(t.trial.right_tips if t.trial else ())
+        right = {step.id for step in right_tips(t)}
         correct = _correct(t)
         kind = _kind(t, correct)
         guessed = kind not in ("unanswered", "failed")
@@ -83,6 +83,12 @@ class Outcome:
         return "right" if self.correct else "wrong"
 
 
+def right_tips(t: Trajectory) -> list[Step]:
+    """The reply to an aside can equal the reference, but is no answer to the problem."""
+    right = set(t.trial.right_tips if t.trial else ())
+    return [step for step in t.steps if step.id in right and not step.aside]
+
+
 def flip_between(before: bool | None, after: bool | None) -> Flip | None:
     if before is None or after is None or before == after:
         return None
@@ -99,7 +105,7 @@ def _correct(t: Trajectory) -> bool | None:
 def _kind(t: Trajectory, correct: bool | None) -> Kind:
     if t.status not in ("answered", "abstained"):
         return "failed"
-    if not (correct or _has_guess(t)):
+    if not _has_guess(t):
         return "unanswered"
     if t.status == "abstained":
         return "abstained"
@@ -109,25 +115,25 @@ def _kind(t: Trajectory, correct: bool | None) -> Kind:
 
 
 def _has_guess(t: Trajectory) -> bool:
-    """A whole reply stands for an answer where checks or a grader judged it."""
+    """A whole reply stands for an answer where checks have passed it."""
     if t.best_guess is not None or t.tip is None:
         return t.best_guess is not None
-    by_grader = t.trial is not None and t.trial.reference is None and t.trial.correct is not None
     without_text = not t.messages  # such a log still says which branch was behind the guess
-    return without_text or (t.status == "answered" and (by_grader or t.reason == "checked"))
+    return without_text or t.reason == "checked"
 
 
 def _independent(t: Trajectory, finished: list[Step]) -> bool:
     """Sampled alike, all at the start, and left to finish without competing for the budget."""
-    roots = [step for step in t.steps if step.parent is None]
-    parents = [step.parent for step in t.steps if step.parent is not None]
+    steps = [step for step in t.steps if not step.aside]
+    roots = [step for step in steps if step.parent is None]
+    parents = [step.parent for step in steps if step.parent is not None]
     return (
         t.status in ("answered", "abstained")
         and t.tokens_left > 0
         and len(finished) == len(roots) > 0
         and len(parents) == len(set(parents))
-        and all(step.round == 0 for step in roots)
-        and all(s.origin == "continue" and s.temperature == roots[0].temperature > 0 for s in t.steps)
+        and all(step.round == 0 and step.way == roots[0].way for step in roots)
+        and all(s.origin == "continue" and s.temperature == roots[0].temperature > 0 for s in steps)
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from demur.core.trajectory import Trajectory
 from demur.errors import InputError
 from demur.reports.arms import Arm
-from demur.reports.outcome import Outcome
+from demur.reports.outcome import Outcome, right_tips
 from demur.reports.outputs import writing
 from demur.reports.thoughts import thoughts
 from demur.runtime.log import read_trajectories
@@ -27,9 +27,9 @@ _COLUMNS = {
     **dict.fromkeys(["origin", "way", "end", "answer", "fault_kind"], "string"),
     **dict.fromkeys(["aside", "thought", "kept", "retracted", "dropped", "leads_to_right"], "bool"),
     "text": "string",
-    "risk": "float64",
+    **dict.fromkeys(["yes", "risk"], "float64"),
 }
-_AS_LOGGED = ("parent", "branch", "round", "replaces", "origin", "way", "end", "answer", "fault_kind")
+_AS_LOGGED = ("parent", "branch", "round", "replaces", "origin", "way", "end", "answer", "fault_kind", "yes")
 _FLAGS = ("aside", "kept", "retracted", "dropped")
 _BATCH_CELLS = 500_000
 
@@ -85,7 +85,7 @@ def _steps(t: Trajectory, arm: Arm, outcome: Outcome) -> Iterator[Record]:
         "outcome": outcome.kind,
         "correct": outcome.correct,
     }
-    promising = {step.id for tip in t.trial.right_tips for step in t.path(tip)}
+    promising = {step.id for tip in right_tips(t) for step in t.path(tip.id)}
     depths: list[int] = []
     for step, thought in zip(t.steps, thoughts(t), strict=True):
         depths.append(0 if step.parent is None else depths[step.parent] + 1)

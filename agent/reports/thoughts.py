@@ -7,36 +7,27 @@ from demur.core.trajectory import Step, Trajectory
 
 
 def thoughts(t: Trajectory) -> list[bool]:
-    """For each step, whether it is inside a thought."""
-    opened = _opened_by_prompt(t)
-    open_after: list[bool] = []
+    """For each step, whether it is in a thought, or ends one."""
+    logged = any(step.thinking for step in t.steps)
+    open_after = [step.thinking for step in t.steps] if logged else _open_by_text(t)
     inside = []
     for step in t.steps:
-        before = opened[step.id] if step.parent is None else open_after[step.parent]
-        after = still_thinking(step.preface + step.text, before) and not step.in_value
-        open_after.append(after)
-        inside.append(after or (before and not step.forced and not step.in_value))
+        before = _closes_thought(step) if step.parent is None else open_after[step.parent]
+        spoken = step.forced or step.in_value or step.aside
+        inside.append(open_after[step.id] or (before and not spoken))
     return inside
 
 
-def _opened_by_prompt(t: Trajectory) -> dict[int, bool]:
-    """By first step. The log does not say, but such an attempt closes a thought that it never opened."""
-    roots: list[int] = []
-    opened: dict[int, bool] = {}
+def _open_by_text(t: Trajectory) -> list[bool]:
+    """For older logs. Their prompt opened a thought if a reply closes one that no reply opened."""
+    opens = any(each.open in step.preface + step.text for step in t.steps for each in FORMATS.values())
+    by_prompt = not opens and any(map(_closes_thought, t.steps))
+    open_after: list[bool] = []
     for step in t.steps:
-        root = step.id if step.parent is None else roots[step.parent]
-        roots.append(root)
-        shown = _shows_opened(step)
-        if shown is not None:
-            opened.setdefault(root, shown)
-    cut_off_thinking = any(opened.values()) or t.settings.get("thinking") is True
-    return {root: opened.get(root, cut_off_thinking) for root in roots}
+        before = by_prompt if step.parent is None else open_after[step.parent]
+        open_after.append(not step.aside and still_thinking(step.preface + step.text, before))
+    return open_after
 
 
-def _shows_opened(step: Step) -> bool | None:
-    text = step.preface + step.text
-    if any(each.open in text for each in FORMATS.values()):
-        return False
-    if step.forced or not still_thinking(text, at_start=True):
-        return True
-    return False if step.end == "stop" or step.in_value else None
+def _closes_thought(step: Step) -> bool:
+    return not still_thinking(step.preface + step.text, at_start=True)

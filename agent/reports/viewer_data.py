@@ -133,7 +133,7 @@ def _step(step: Step, thought: bool) -> dict[str, Any]:
         "signals": {name: _rounded(v) for name, v in step.headline_signals.items()},
         "token_signals": {name: list(map(_rounded, values)) for name, values in step.token_signals.items()},
     }
-    if getattr(step, "yes", None) is not None:
+    if step.yes is not None:
         data["yes"] = _rounded(step.yes)
     if step.risk_measured:
         data["risk"] = _rounded(step.risk)

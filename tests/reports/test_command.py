@@ -1,29 +1,18 @@
 import csv
 import io
-import json
 import subprocess
 import sys
 from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
-from runs import HOSTILE, demur, samples, tree, write_run
+from runs import HOSTILE, arm, demur, report, tree, write_run
 
 from demur.cli.tree import print_tree
-from demur.reports.sample import Sample
-from demur.reports.viewer_data import viewer_data
+from demur.policies.registry import BUILT_IN
+from demur.reports import wording
 from demur.scorers.registry import NAMES, find_scorer
 from demur.utils.escaping import safe_cell
-
-
-def arm(policy, answers, **fields):
-    return [samples(problem, answer, policy, **fields) for problem, answer in enumerate(answers)]
-
-
-def report(*arguments):
-    result = demur("report", *arguments, "--json")
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout, parse_constant=pytest.fail)
 
 
 @pytest.fixture
@@ -44,7 +33,17 @@ def test_json_has_the_fixed_fields_under_each_name_as_typed(run):
 
 def test_the_terminal_shows_the_figures(run):
     out = demur("report", run, "--baseline", "majority:n=4").stdout
-    assert "75.0%" in out and "Against majority:n=4" in out and "-25.0" in out
+    assert out.startswith("majority:n=4 does best, right on 75.0% of 4 problems")
+    assert "Against majority:n=4" in out and "-25.0" in out
+
+
+def test_the_terminal_shows_withheld_guesses_and_why_they_were_withheld(tmp_path):
+    withheld = arm("mine", "112", status="abstained", reason="disagreement")
+    lines = [
+        line.split() for line in demur("report", write_run(tmp_path / "run", withheld)).stdout.splitlines()
+    ]
+    assert ["mine", "0", "0", "2", "1", "0", "0", "3"] in lines
+    assert lines[lines.index(["policy", "disagreement"]) + 1] == ["mine", "3"]
 
 
 def test_a_baseline_needs_its_parameters_only_if_they_tell_arms_apart(run, tmp_path):
@@ -156,6 +155,16 @@ def test_plots(run, tmp_path, name, start):
         ("run --html run", "it is a folder"),
         ("run --csv run/run.json", "Will not write"),
         ("run --plot p.docx", ".png, .svg or .pdf"),
+        ("run --steps s.xlsx", ".csv or .parquet"),
+        ("run --steps r.csv --csv ./r.csv", "Two outputs"),
+        ("run --cost money", "Choose from: total-tokens, generated-tokens, flops, seconds"),
+        ("run --budget 0", "a number above 0"),
+        ("run --budget nan", "a number above 0"),
+        ("run --cost flops", "--parameters scripted=1.7e9"),
+        ("run --parameters 1.7", "not a model's size"),
+        ("run --parameters big=1B", "which no run used"),
+        ("run --data other.csv", "serves only --cluster"),
+        ("run --cluster kind", "sums.csv: there is no such file"),
         (f"run --csv {'x' * 300}", "Choose another place"),
     ],
 )
@@ -177,7 +186,13 @@ def test_tables_need_neither_a_model_library_nor_matplotlib(run):
 @pytest.mark.model
 def test_the_viewer_knows_each_scorers_direction():
     lower = {name for name in NAMES if find_scorer(name).riskier == "lower"}
-    assert set(viewer_data(Sample())["lowerIsRiskier"]) == lower
+    assert {name for name in NAMES if wording.riskier(name) == "lower"} == lower
+
+
+def test_every_built_in_policy_and_signal_is_explained():
+    assert BUILT_IN.keys() <= wording.POLICIES.keys()
+    assert [name for name in NAMES if not wording.meaning(name)] == ["profile"]
+    assert wording.meaning("profile-answer-entropy-slope").startswith("How fast answer-entropy")
 
 
 def test_show_refuses_an_empty_log_and_will_not_overwrite_one(tmp_path):

@@ -51,6 +51,7 @@ def test_outcomes_are_kept_apart(figures):
     assert f.outcomes == {"right": 1, "wrong": 1, "ungraded": 1, "abstained": 1, "unanswered": 2, "failed": 1}
     assert (f.problems, f.graded_problems) == (7, 6)
     assert (f.accuracy, f.coverage, f.error_among_answered) == pytest.approx((2 / 6, 3 / 7, 1 / 2))
+    assert f.withheld == {"right": 1, "wrong": 0, "ungraded": 0}
     assert f.abstentions == {"budget": 1, "disagreement": 1}
 
 
@@ -71,6 +72,23 @@ def test_time_is_the_mean_over_problems(figures):
     assert figures([samples(1, "1", tokens=50), samples(2, "2", tokens=10)])["greedy"].seconds == 3
 
 
+def test_a_few_costly_problems_show_in_the_percentiles(figures):
+    f = figures(samples(i, "1", tokens=993 if i < 2 else 3) for i in range(11))["greedy"]
+    assert (f.total_tokens, f.total_tokens_median, f.total_tokens_p90) == (190, 10, 1000)
+
+
+def test_a_whole_reply_that_passed_its_checks_is_an_answer(figures):
+    f = figures([graded(tree([{"end": "stop"}], reason="checked"), "code", None)])["greedy"]
+    assert (f.coverage, f.outcomes["ungraded"]) == (1, 1)
+
+
+def test_an_aside_is_no_branch(figures):
+    asked = tree([{"answer": "2"}, {"answer": "3"}, {"parent": 0, "aside": True, "answer": "1"}])
+    graded(asked, "a", "1").trial.right_tips = [2]
+    f = figures([asked])["greedy"]
+    assert f.any_right == 0 and [point.rate for point in f.pass_at_k] == [0, 0]
+
+
 def test_pass_at_k_is_the_mean_over_every_subset(figures):
     drawn = ["11221", "22222", "21222", "11111"]
     curve = figures(samples(i, answers) for i, answers in enumerate(drawn))["greedy"].pass_at_k
@@ -86,9 +104,10 @@ def test_pass_at_k_is_the_mean_over_every_subset(figures):
         tree([{"answer": "1", "temperature": 0}, {"answer": "2"}]),
         tree([{}, {"parent": 0, "answer": "1"}, {"parent": 0, "answer": "2"}], 1),
         tree([{"answer": "1"}, {"dropped": True}]),
+        tree([{"answer": "1"}, {"answer": "1", "way": "algebra"}]),
         tree([{"answer": "1"}, {"end": "budget"}], max_tokens=10),
     ],
-    ids=["added later", "greedy", "forked", "dropped", "out of budget"],
+    ids=["added later", "greedy", "forked", "dropped", "another way", "out of budget"],
 )
 def test_pass_at_k_needs_independent_samples(figures, t):
     assert figures([samples("a", "12"), graded(t, "b", "1")])["greedy"].pass_at_k == []
@@ -158,4 +177,4 @@ def test_the_sample_is_capped_in_tokens_but_never_empty():
     assert len(sample.entries()) == 1
     for t in [*(samples(i, "1") for i in range(30)), long]:
         sample.add(t, Outcome.of(t), "arm")
-    assert 1 < len(sample.entries()) < 10 and sum(entry.size for entry in sample.entries()) <= 100
+    assert 1 < len(sample.entries()) < 10 and sum(entry.outcome.size for entry in sample.entries()) <= 100

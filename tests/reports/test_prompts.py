@@ -137,5 +137,6 @@ def test_the_viewer_leaves_out_the_features_of_single_layers():
         "layer-geometry": 0.1,
         "tcb": 2.0,
     }
-    (t,) = viewer_data(sample_of([tree([{"answer": "1", "signals": signals}])]))["trajectories"]
+    entries = sample_of([tree([{"answer": "1", "signals": signals}])]).entries()
+    (t,) = viewer_data(entries, 1, {})["trajectories"]
     assert t["steps"][0]["signals"] == {"layer-geometry": 0.1, "tcb": 2.0}

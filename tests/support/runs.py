@@ -3,6 +3,7 @@
 import hashlib
 import json
 
+import pytest
 from scripted import Scripted
 from typer.testing import CliRunner
 
@@ -83,3 +84,21 @@ def write_run(folder, trajectories, *, text=True, **manifest):
     for t in trajectories:
         writer.write(t)
     return folder
+
+
+def arm(policy, answers, **fields):
+    """A problem for each character of `answers`. "1" is right."""
+    return [samples(problem, answer, policy, **fields) for problem, answer in enumerate(answers)]
+
+
+def report(*arguments):
+    result = demur("report", *arguments, "--json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def logged(folder, *trajectories, text=True):
+    writer = LogWriter(folder / "log", text=text)
+    for t in trajectories:
+        writer.write(t)
+    return writer.folder
