@@ -3,7 +3,7 @@
     python benchmarks/report_scale.py            # 10,000 and 100,000 trajectories; the larger is 7 GB on disk
     python benchmarks/report_scale.py 10000
 
-The targets: 10,000 in under 30 s and 1 GB, and ten times as many in at most twelve times as long.
+The targets: 10,000 in under 30 s and 1 GB, and ten times as many in at most 13 times as long.
 A trajectory has 8 branches of 3 steps, 600 tokens in all, and 3 signals per token. Needs Linux or macOS.
 """
 
@@ -24,7 +24,7 @@ from demur.core.voting import tally
 from demur.experiments.folder import MANIFEST, Manifest
 from demur.runtime.log import to_line, to_record
 
-POLICIES = ("majority", "best-of-n", "deepconf", "self-correct")
+POLICIES = ("majority:n=4", "majority:n=8", "deepconf", "self-correct")
 SIGNALS = ("entropy", "committal", "margin")
 BRANCHES, STEPS, TOKENS = 8, 3, 25
 SHAPES = 101

@@ -45,7 +45,7 @@ function route() {
   byId("search").value = q;
   view.shade = shade;
   listMatching();
-  const t = id ? DATA.trajectories.find((each) => each.id.startsWith(id)) : view.shown[0];
+  const t = id ? [...view.shown, ...DATA.trajectories].find((each) => each.id.startsWith(id)) : view.shown[0];
   if (id && !t) return showNothing(`This page holds no trajectory with the id ${id}.`);
   openTrajectory(t);
   writeAddress("replaceState");

@@ -36,7 +36,9 @@ def spread_labels(figure: Figure, axes: Axes) -> None:
     figure.set_layout_engine("none")
     scale = figure.dpi / 72
     centres = axes.transData.transform([label.xy for label in labels])
-    taken = [Bbox([centre, centre]).padded(_MARKER * scale) for centre in centres]
+    marked = [line for line in axes.lines if line.get_marker() != "None"]
+    markers = [centre for line in marked for centre in axes.transData.transform(line.get_xydata())]
+    taken = [Bbox([centre, centre]).padded(_MARKER * scale) for centre in markers]
     lines = [line for line in axes.lines if line.get_linestyle() == "-"]
     paths = [line.get_transform().transform_path(line.get_path()) for line in lines]
     for label, centre in zip(labels, centres, strict=True):

@@ -46,7 +46,7 @@ def _plots(report: Report) -> dict[str, Any]:
     from demur.reports.images import inline_svg
 
     drawings = {
-        **{cost: partial(plots.accuracy_against, report=report, cost=cost) for cost in UNITS},
+        **{str(cost): partial(plots.accuracy_against, report=report, cost=cost) for cost in UNITS},
         "pass_at_k": partial(plots.pass_at_k, report=report),
         **{
             f"{plot.__name__}_{score}": partial(plot, report=report, score=score)

@@ -29,7 +29,7 @@ def select(groups: Groups, most: int = MOST_TRAJECTORIES, tokens: int = MOST_TOK
         for name, group in own.items():
             for _, outcome in group.members:
                 names.get((arm.run, outcome.id), []).append(name)
-    entries = {}
+    entries: dict[tuple[Run, str], Entry] = {}
     for run in dict.fromkeys(arm.run for arm in groups):
         for t in _read(run, {id for of, id in chosen if of is run}):
             arm, (digest, repeat), outcome = chosen[run, t.id]

@@ -65,8 +65,8 @@ def _paired(arms: dict[str, Figures], baseline: str, cluster: str | None) -> Tab
     labels = ["policy", "against"] if several else ["policy"]
     headings = [*labels, "rows", "points", "95% interval", "won/lost", "p", "tokens"]
     note = (
-        "Differences in accuracy on the rows that both have. p is an exact sign test over "
-        f"{'clusters' if cluster else 'problems'}, not corrected for the number of comparisons."
+        "Differences in accuracy on the rows that both have. p is an exact sign test"
+        f"{' over clusters' if cluster else ''}, not corrected for the number of comparisons."
     )
     return Table(f"Against {baseline}", headings, rows, note, labels=len(labels))
 

@@ -115,8 +115,9 @@ def test_a_phone_shows_everything_at_a_readable_size(open_page, file):
     )
     assert heading in ('"accuracy"', "attr(data-heading)")
     page.click("#accuracy-table th a >> text=self-correct")
-    page.wait_for_selector(".item")
-    assert page.locator(".item .arm, .step, #why, body").evaluate_all(cut_off) == []
+    page.click("#rivals >> text=majority:n=4")
+    assert page.is_visible("#vote")
+    assert page.locator(".item .arm, .step, #vote, body").evaluate_all(cut_off) == []
 
 
 def test_a_large_run_says_how_much_of_a_count_it_holds(visit, tmp_path):
