@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
-PACKAGES = ("demur", "demur.policies", "demur.scorers", "demur.answers")
+PACKAGES = ("demur", "demur.policies", "demur.scorers", "demur.answers", "demur.testing")
 """A module that one of these exports is documented too."""
 RETURNED = (
     ("demur.core.trajectory", "Usage"),

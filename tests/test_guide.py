@@ -90,8 +90,7 @@ def test_the_apps_tutorial(follow):
     (solved, labels, rejected), _ = follow("docs/guide/apps.md")
     assert solved == "71 - 29 = 42\nThe answer is 42.\nanswered 42 low-risk\n"
     assert labels == "billing\nbug\n"
-    assert rejected.startswith("abstained fault\n")
-    assert "a refund is at most 1000" in rejected
+    assert rejected == "abstained check ['A refund is at most 1000.']\n"
 
 
 def test_the_experiments_tutorial(follow):
