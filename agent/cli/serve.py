@@ -24,17 +24,19 @@ def serve(
         int, Option(help="Requests running or waiting, beyond which the reply is a 429.", min=1)
     ] = 64,
 ) -> None:
-    """Serve OpenAI's chat completions API."""
+    """Serve OpenAI's chat completions and Responses APIs."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
         raise DemurError("The server needs the serve extra. In Demur's folder, run: pip install '.[serve]'")
 
     from demur.server.listening import Server, api_key, reserve
+    from demur.server.request_plans import warm_up
     from demur.server.request_queue import RequestQueue
 
     key = api_key(host)
     _limit_kernel_caches()
     with reserve(host, port) as listener, flags.open(model, decoding) as (runtime, planner):
         runtime.backend.start()
+        warm_up(runtime.backend)
         queue = RequestQueue(runtime, planner, max_queue=max_queue, timeout=flags.timeout)
         server = Server(queue, key, verbose=model.verbose)
         _freeze_heap()

@@ -12,6 +12,8 @@ from demur.core.thinking import FORMATS
 from demur.core.trajectory import Message, Trajectory, failed_checks, reply_of, standing_fault
 from demur.errors import PromptTooLongError
 from demur.planning.spec import Spec
+from demur.search.tool_prompts import encode_with_tools
+from demur.tasks.tool_task import ToolTask
 
 CANNOT_THINK = "This model's chat template shows no way of thinking, so the thinking setting may do nothing."
 
@@ -34,6 +36,8 @@ def make_prompt(spec: Spec, encoder: Encoder, messages: Sequence[Message]) -> Pr
 
 def encode(spec: Spec, encoder: Encoder, messages: Sequence[Message], switch: bool | None) -> Prompt:
     with dated(spec.settings.date):
+        if isinstance(spec.task, ToolTask):
+            return encode_with_tools(spec.task, encoder, messages, switch)
         return encoder.encode_chat(spec.task.prompt(messages), switch)
 
 

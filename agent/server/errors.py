@@ -10,6 +10,8 @@ from pydantic import BaseModel
 
 from demur.errors import DeadlineError, DemurError, InputError, PromptTooLongError, StoppedError
 
+UNEXPECTED = "The server failed unexpectedly. Its standard error has the cause."
+
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 

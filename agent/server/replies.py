@@ -1,19 +1,22 @@
-"""What the server sends: OpenAI's objects, with a `demur` field."""
+"""What the server sends: OpenAI's objects, with a `demur` field. Those of /v1/responses have a file."""
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from demur.core.events import Result
-from demur.core.trajectory import Trajectory
+from demur.core.trajectory import Trajectory, Usage
+from demur.server.answering import FinishReason, Reply
+from demur.tasks.tools import ToolCall
 
-FinishReason = Literal["stop", "length", "content_filter"]
-_FINISH_REASONS: dict[str | None, FinishReason] = {"budget": "length", "refusal": "content_filter"}
-"""By the reason for abstaining."""
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class Outcome(BaseModel):
@@ -27,11 +30,15 @@ class Outcome(BaseModel):
     confidence: float | None
     certificate: dict[str, Any] | None
     notes: list[str]
+    doubtful: list[str]
+    failed_checks: list[str]
+    risk: float | None
     usage: dict[str, int | float] = Field(description="The whole ledger, scoring passes included.")
 
     @classmethod
-    def of(cls, result: Result) -> Outcome:
-        ledger = {**asdict(result.usage), "total_tokens": result.usage.total_tokens}
+    def of(cls, reply: Reply) -> Outcome:
+        result = reply.results[-1]
+        usage = Usage(*map(sum, zip(*(astuple(each.usage) for each in reply.results), strict=True)))
         return cls(
             trajectory_id=result.trajectory.id,
             status=result.status,
@@ -41,7 +48,10 @@ class Outcome(BaseModel):
             confidence=result.confidence,
             certificate=result.certificate,
             notes=result.notes,
-            usage=ledger,
+            doubtful=result.doubtful,
+            failed_checks=result.failed_checks,
+            risk=result.risk,
+            usage={**asdict(usage), "total_tokens": usage.total_tokens},
         )
 
 
@@ -56,22 +66,48 @@ class TokenUsage(BaseModel):
     completion_tokens_details: CompletionDetails
 
     @classmethod
-    def of(cls, result: Result) -> TokenUsage:
-        usage = result.usage
+    def of(cls, replies: Sequence[Reply]) -> TokenUsage:
+        """The prompt counts once, however many problems shared it."""
+        ledgers = [result.usage for reply in replies for result in reply.results]
+        prompt = max(usage.prompt_tokens for usage in ledgers)
+        generated = sum(usage.generated_tokens for usage in ledgers)
+        discarded = sum(usage.discarded_tokens for usage in ledgers)
         return cls(
-            prompt_tokens=usage.prompt_tokens,
-            completion_tokens=usage.generated_tokens,
-            total_tokens=usage.prompt_tokens + usage.generated_tokens,
-            completion_tokens_details=CompletionDetails(reasoning_tokens=usage.discarded_tokens),
+            prompt_tokens=prompt,
+            completion_tokens=generated,
+            total_tokens=prompt + generated,
+            completion_tokens_details=CompletionDetails(reasoning_tokens=discarded),
         )
+
+
+class FunctionCall(BaseModel):
+    name: str
+    arguments: str = Field(description="JSON that follows the tool's schema.")
+
+    @classmethod
+    def of(cls, call: ToolCall) -> FunctionCall:
+        return cls(name=call.name, arguments=json.dumps(call.arguments, ensure_ascii=False))
+
+
+class ChatToolCall(BaseModel):
+    id: str
+    type: Literal["function"] = "function"
+    function: FunctionCall
 
 
 class Said(BaseModel):
     """The assistant's message."""
 
     role: Literal["assistant"] = "assistant"
-    content: str
-    refusal: None = None
+    content: str | None
+    refusal: str | None = None
+    tool_calls: list[ChatToolCall] | None = Field(None, exclude_if=_is_none)
+
+    @classmethod
+    def of(cls, reply: Reply) -> Said:
+        call = reply.call
+        calls = [ChatToolCall(id=call.id, function=FunctionCall.of(call))] if call else None
+        return cls(content=reply.content, refusal=reply.refusal, tool_calls=calls)
 
 
 class Choice(BaseModel):
@@ -79,6 +115,7 @@ class Choice(BaseModel):
     message: Said
     logprobs: None = None
     finish_reason: FinishReason
+    demur: Outcome | None = Field(None, exclude_if=_is_none, description="If there are several choices.")
 
 
 class ChatCompletion(BaseModel):
@@ -88,16 +125,21 @@ class ChatCompletion(BaseModel):
     model: str
     choices: list[Choice]
     usage: TokenUsage
-    demur: Outcome
+    demur: Outcome = Field(description="Of the first choice.")
 
     @classmethod
-    def of(cls, result: Result) -> ChatCompletion:
-        choice = Choice(message=Said(content=result.text), finish_reason=finish_reason(result))
+    def of(cls, t: Trajectory, replies: Sequence[Reply]) -> ChatCompletion:
+        choices = [
+            Choice(
+                index=index,
+                message=Said.of(reply),
+                finish_reason=reply.finish,
+                demur=Outcome.of(reply) if len(replies) > 1 else None,
+            )
+            for index, reply in enumerate(replies)
+        ]
         return cls(
-            **common_fields(result.trajectory),
-            choices=[choice],
-            usage=TokenUsage.of(result),
-            demur=Outcome.of(result),
+            **common_fields(t), choices=choices, usage=TokenUsage.of(replies), demur=Outcome.of(replies[0])
         )
 
 
@@ -117,16 +159,10 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
+def created(t: Trajectory) -> int:
+    return int(datetime.fromisoformat(t.created).timestamp())
+
+
 def common_fields(t: Trajectory) -> dict[str, Any]:
-    """The fields that a completion shares with each of its chunks."""
-    return {
-        "id": f"chatcmpl-{t.id}",
-        "created": int(datetime.fromisoformat(t.created).timestamp()),
-        "model": t.model,
-    }
-
-
-def finish_reason(result: Result) -> FinishReason:
-    if result.status == "answered":
-        return "stop"
-    return _FINISH_REASONS.get(result.reason, "stop")
+    """The fields that a completion shares with each of its chunks. `t` is the request's first problem."""
+    return {"id": f"chatcmpl-{t.id}", "created": created(t), "model": t.model}

@@ -1,117 +1,94 @@
-"""Running and waiting requests: from the event loop to the agent's worker, and back."""
+"""The requests that are running or waiting."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
 
 from starlette.types import Receive
 
-from demur.core.events import Draft, Progress, Result
-from demur.core.trajectory import Decision, Step
-from demur.errors import DemurError, InputError
+from demur.core.trajectory import Trajectory
+from demur.errors import DemurError
 from demur.planning.planner import Planner
-from demur.runtime.calls import Call
 from demur.runtime.runtime import Runtime
-from demur.server.errors import ApiError
+from demur.server.answering import Reply
+from demur.server.asks import Ask
+from demur.server.errors import UNEXPECTED, ApiError
 from demur.server.metrics import Metrics
-from demur.server.requests import ChatRequest
+from demur.server.pending_requests import PendingRequest
 
 logger = logging.getLogger(__name__)
 
-Event = Step | Decision | Result | ApiError
-"""A `Result` or an `ApiError` is a request's last."""
-
-
-class PendingRequest:
-    """One request's problem. If its client leaves, the work stops."""
-
-    def __init__(self, call: Call, events: asyncio.Queue[Event], receive: Receive) -> None:
-        self.call = call
-        self.events = events
-        self.headers = {"x-request-id": call.run.t.id}
-        self.arrived = time.monotonic()
-        self.disconnect_watcher = asyncio.create_task(self._cancel_on_disconnect(receive))
-
-    async def result(self) -> Result:
-        while True:
-            event = await self.events.get()
-            if isinstance(event, ApiError):
-                raise event
-            if isinstance(event, Result):
-                return event
-
-    async def _cancel_on_disconnect(self, receive: Receive) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        self.call.run.cancel()
+_MOST_NOTES = 100
+"""A note can quote a client's schema, so there is no end to the different ones."""
 
 
 class RequestQueue:
-    """Used on the event loop's thread alone. A request holds its place until the worker has logged it."""
+    """Used on the event loop's thread alone. A request holds a place for each choice, until it is logged."""
 
     def __init__(self, runtime: Runtime, planner: Planner, *, max_queue: int, timeout: float | None) -> None:
         self.runtime = runtime
         self.planner = planner
         self.max_queue = max_queue
         self.timeout = timeout
-        self.pending: set[PendingRequest] = set()
+        self.pending: dict[PendingRequest, asyncio.Task[None]] = {}
         self.logged_notes: set[str] = set()
         self.metrics = Metrics()
-        self.metrics.queued.set_function(lambda: len(self.pending))
+        self.metrics.queued.set_function(self._places_taken)
 
-    def submit(self, chat_request: ChatRequest, receive: Receive) -> PendingRequest:
-        conversation = chat_request.conversation()
-        if len(self.pending) >= self.max_queue:
+    def submit(self, ask: Ask, receive: Receive) -> PendingRequest:
+        if ask.n > self.max_queue:
+            raise ask.refusal("n", f"The queue holds {self.max_queue}. Ask for fewer, or raise --max-queue.")
+        if self._places_taken() + ask.n > self.max_queue:
             message = f"The queue is full at {self.max_queue}. Try again shortly, or raise --max-queue."
             raise ApiError(429, message, code="queue_full", headers={"retry-after": "1"})
-        loop = asyncio.get_running_loop()
-        events = asyncio.Queue[Event]()
-
-        def on_loop(act: Callable[[Any], None], value: object) -> None:
-            with suppress(RuntimeError):  # the server has failed, and its loop is closed
-                loop.call_soon_threadsafe(act, value)
-
-        def emit(event: Progress) -> None:
-            if not isinstance(event, Draft):
-                on_loop(events.put_nowait, event)
-
-        settings = chat_request.settings(token_cap=self.planner.default.settings.max_tokens)
-        try:
-            plan = self.planner.plan(**settings)
-        except InputError as error:
-            raise chat_request.parameter_error(error) from None
-        call = self.runtime.prepare(
-            plan, conversation, self.timeout, emit=emit if chat_request.stream else None
-        )
-        self.runtime.submit(call)
-        pending = PendingRequest(call, events, receive)
-        self.pending.add(pending)
-        call.run.future.add_done_callback(lambda _: on_loop(self._close, pending))
+        pending = PendingRequest(ask, self.runtime, self.timeout, self._count)
+        self.pending[pending] = asyncio.create_task(self._serve(pending, receive))
         return pending
 
     def stop_all(self) -> None:
         for pending in self.pending:
-            pending.call.run.cancel()
+            pending.cancel()
 
-    def _close(self, pending: PendingRequest) -> None:
-        t = pending.call.run.t
-        self.pending.remove(pending)
-        pending.disconnect_watcher.cancel()
+    def _places_taken(self) -> int:
+        return sum(pending.ask.n for pending in self.pending)
+
+    async def _serve(self, pending: PendingRequest, receive: Receive) -> None:
+        watcher = asyncio.create_task(_cancel_on_disconnect(pending, receive))
+        ending: list[Reply] | ApiError
         try:
-            pending.events.put_nowait(pending.call.result())
-        except DemurError as error:
-            failure = ApiError.of(error)
-            failure.headers |= pending.headers
-            pending.events.put_nowait(failure)
-            if failure.status == 500:
-                logger.error("Trajectory %s: %s", t.id, error)
-        self.metrics.count(t, time.monotonic() - pending.arrived)
+            ending = await pending.work(self.planner)
+        except Exception as error:
+            ending = _failure(error, pending)
+        finally:
+            watcher.cancel()
+            del self.pending[pending]
+        pending.events.put_nowait(ending)
+
+    def _count(self, t: Trajectory, seconds: float) -> None:
+        self.metrics.count(t, seconds)
         for note in t.notes:
-            if note not in self.logged_notes:
+            if note not in self.logged_notes and len(self.logged_notes) < _MOST_NOTES:
                 self.logged_notes.add(note)
                 logger.info(note)
+
+
+async def _cancel_on_disconnect(pending: PendingRequest, receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    pending.cancel()
+
+
+def _failure(error: Exception, pending: PendingRequest) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if not isinstance(error, DemurError):
+        logger.error("A request failed.", exc_info=error)
+        return ApiError(500, UNEXPECTED, headers=pending.headers)
+    failure = ApiError.of(error)
+    failure.headers |= pending.headers
+    if failure.param:
+        failure.param = pending.ask.params.get(failure.param, failure.param)
+    if failure.status == 500:
+        logger.error("Trajectory %s: %s", error.trajectory.id if error.trajectory else "not begun", error)
+    return failure

@@ -1,36 +1,51 @@
-"""A reply as server-sent events. A client cannot take a step back, so `content` waits for the verdict."""
+"""A reply as server-sent events. A client cannot take a step back, so the reply waits for the verdict."""
 
 from __future__ import annotations
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from fastapi.responses import StreamingResponse
 
-from demur.core.events import Result, in_words
+from demur.core.events import in_words
 from demur.core.trajectory import Decision, Step, Trajectory
+from demur.server.answering import Reply
 from demur.server.errors import ApiError
-from demur.server.replies import Outcome, TokenUsage, common_fields, finish_reason
-from demur.server.request_queue import Event, PendingRequest
+from demur.server.pending_requests import Event, PendingRequest, Update
 
 KEEP_ALIVE_SECONDS = 10.0
+KEEP_ALIVE = ": keep-alive\n\n"
 
 
-async def stream(pending: PendingRequest, *, include_usage: bool) -> StreamingResponse:
+@dataclass(frozen=True)
+class Line:
+    """Of progress on one choice."""
+
+    choice: int
+    text: str
+
+
+News = AsyncIterator[Line | list[Reply] | ApiError | None]
+"""Lines of progress, and then the replies or an error. None is a long silence."""
+
+
+async def stream(
+    pending: PendingRequest, write: Callable[[Trajectory, News], AsyncIterator[str]]
+) -> StreamingResponse:
     """The status line waits until the model has taken the prompt, so that a refusal is still an HTTP error.
 
     The first decision shows that the prompt fits. Another server gives its own verdict with the first step.
     """
     event: Event | None = await pending.events.get()
-    while isinstance(event, Decision):
+    while isinstance(event, Update) and isinstance(event.event, Decision):
         event = await _next(pending)
     if isinstance(event, ApiError):
         raise event
     headers = {**pending.headers, "cache-control": "no-cache", "x-accel-buffering": "no"}
-    return StreamingResponse(_events(pending, event, include_usage), 200, headers, "text/event-stream")
+    return StreamingResponse(write(pending.first, _news(pending, event)), 200, headers, "text/event-stream")
 
 
 async def _next(pending: PendingRequest) -> Event | None:
@@ -41,35 +56,17 @@ async def _next(pending: PendingRequest) -> Event | None:
     return None
 
 
-async def _events(pending: PendingRequest, event: Event | None, include_usage: bool) -> AsyncIterator[str]:
-    shared = {**common_fields(pending.call.run.t), "object": "chat.completion.chunk"}
-    if include_usage:
-        shared["usage"] = None
-
-    def chunk(delta: dict[str, str] | None, finish: str | None = None, **more: Any) -> str:
-        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
-        data = {**shared, "choices": [] if delta is None else [choice], **more}
-        return f"data: {json.dumps(data)}\n\n"
-
-    yield chunk({"role": "assistant", "content": ""})
-    so_far = Trajectory()
-    while not isinstance(event, Result | ApiError):
+async def _news(pending: PendingRequest, event: Event | None) -> News:
+    so_far: dict[int, Trajectory] = defaultdict(Trajectory)
+    while event is None or isinstance(event, Update):
         if event is None:
-            yield ": keep-alive\n\n"
+            yield None
         else:
-            line = _progress(event, so_far)
-            if line:
-                yield chunk({"reasoning_content": line})
+            text = _progress(event.event, so_far[event.problem])
+            if text:
+                yield Line(event.choice, text)
         event = await _next(pending)
-    if isinstance(event, ApiError):
-        yield f"data: {event.body()}\n\n"
-        return
-    outcome = Outcome.of(event).model_dump(mode="json")
-    yield chunk({"content": event.text})
-    yield chunk({}, finish_reason(event), demur=outcome)
-    if include_usage:
-        yield chunk(None, usage=TokenUsage.of(event).model_dump(), demur=outcome)
-    yield "data: [DONE]\n\n"
+    yield event
 
 
 def _progress(event: Step | Decision, so_far: Trajectory) -> str | None:

@@ -7,17 +7,19 @@ import json
 import re
 import uuid
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from jinja2 import TemplateError
 
 from demur import prompts
 from demur.backends.templates import ChatTemplate, without_system_role
+from demur.backends.tool_templates import Native, find_call_format, native_message, native_tools
 from demur.core.backend import Prompt
 from demur.core.clock import fixed_date
 from demur.core.trajectory import Ids, Message
 from demur.errors import InputError
+from demur.tasks.tools import CallFormat, Tool, Turn
 
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 """A template's call for the date. It can be given only plain data, so the call is replaced by its result."""
@@ -51,11 +53,35 @@ class Text:
             return Prompt((bos, *ids) if wants_bos else ids)
         return self._template.prompt(safe, thinking, self._tokenise)
 
-    def _render(self, messages: list[Message], thinking: bool | None) -> str:
+    @cached_property
+    def call_format(self) -> CallFormat | None:
+        if self.plain:
+            return None
+        return find_call_format(lambda messages, tools: self._render(messages, None, tools))
+
+    def encode_tool_chat(self, turns: Sequence[Turn], tools: Sequence[Tool], thinking: bool | None) -> Prompt:
+        render = partial(self._render, tools=self._defuse_all(native_tools(tools)))
+        template = ChatTemplate(render, str(self.tokenizer.chat_template))
+        try:
+            return template.prompt([self._tool_message(turn) for turn in turns], thinking, self._tokenise)
+        except (TypeError, RecursionError) as error:
+            raise InputError(f"The model's chat template cannot write these tools: {error}.") from None
+
+    def _tool_message(self, turn: Turn) -> dict[str, Any]:
+        form = self.call_format
+        assert form
+        if form.templated or not turn.calls:
+            return self._defuse_all(native_message(turn))
+        calls = [form.opening + self._defuse(call.json) + form.closing for call in turn.calls]
+        return {"role": turn.role, "content": "\n".join(filter(None, [self._defuse(turn.content), *calls]))}
+
+    def _render(self, messages: Native, thinking: bool | None, tools: Native | None = None) -> str:
         variables: dict[str, Any] = {} if thinking is None else {"enable_thinking": thinking}
+        if tools:
+            variables["tools"] = tools
         day = fixed_date()
         if day:
-            source = self.tokenizer.get_chat_template()
+            source = self.tokenizer.get_chat_template(tools=tools or None)
             variables["chat_template"] = _CLOCK.sub(lambda call: json.dumps(day.strftime(call[2])), source)
         try:
             return self.tokenizer.apply_chat_template(
@@ -64,11 +90,18 @@ class Text:
         except TemplateError as error:
             if messages[0]["role"] != "system":
                 raise InputError(f"The model's chat template refuses this conversation: {error}") from None
-        return self._render(without_system_role(messages), thinking)
+        return self._render(without_system_role(messages), thinking, tools)
 
     def _defuse(self, text: str) -> str:
         """Put a seam after the first character of anything that spells a control token."""
         return self._controls.sub(lambda first: first[0] + self._seam, text)
+
+    def _defuse_all(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {self._defuse(key): self._defuse_all(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self._defuse_all(each) for each in data]
+        return self._defuse(data) if isinstance(data, str) else data
 
     def _tokenise(self, text: str) -> Ids:
         parts = self.tokenizer(text.split(self._seam), add_special_tokens=False, verbose=False)["input_ids"]
