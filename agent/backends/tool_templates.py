@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -55,8 +54,9 @@ def find_call_format(render: Callable[[Native, Native], str]) -> CallFormat | No
     written = _WRITTEN.search(called)
     if written is None:
         return None
-    start = len(os.path.commonprefix([said, called]))
-    return CallFormat(called[start : written.start()].lstrip(), key=written[1], templated=True)
+    start = next(place for place, (a, b) in enumerate(zip(said, called, strict=False)) if a != b)
+    opening = called[start : written.start()].lstrip()
+    return None if _TOOL.name in opening else CallFormat(opening, key=written[1], templated=True)
 
 
 def native_tools(tools: Sequence[Tool]) -> Native:

@@ -1,4 +1,4 @@
-"""The prompt of a task with tools: in the model's own format if it has one, and with a call begun if one is due."""
+"""The prompt of a task with tools: in the model's own format if it has one, and with any call begun."""
 
 from __future__ import annotations
 

@@ -50,7 +50,9 @@ def make_app(queue: RequestQueue, key: str | None) -> ASGIApp:
         return ChatCompletion.of(pending.first, replies)
 
     @keyed.post("/v1/responses", response_model=ModelResponse, responses=_STREAM)
-    async def respond(body: ResponsesRequest, request: Request, response: Response) -> ModelResponse | Response:
+    async def respond(
+        body: ResponsesRequest, request: Request, response: Response
+    ) -> ModelResponse | Response:
         """The same, in the shape of OpenAI's Responses API. Nothing is stored."""
         pending = queue.submit(body.ask(), request.receive)
         if body.stream:

@@ -114,7 +114,7 @@ def text_of(content: Content) -> str:
 class Function(RequestPart):
     name: str = Field(pattern=r"^[\w.:/-]{1,128}$")
     description: str = ""
-    parameters: Schema = {}
+    parameters: Schema = Field({})
 
     def tool(self) -> Tool:
         return Tool(self.name, self.description, self.parameters)

@@ -43,7 +43,7 @@ class EarlierCall(RequestPart):
 
 class ChatMessage(RequestPart):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Content = []
+    content: Content = Field([])
     refusal: str = ""
     tool_calls: list[EarlierCall] = at_most(MAX_PARTS, default=[])
     tool_call_id: str = ""
@@ -95,7 +95,7 @@ class ChatRequest(Sampled):
     max_completion_tokens: int | None = Field(None, ge=1, description="Over all branches of one choice.")
     max_tokens: int | None = Field(None, ge=1, description="The older name of max_completion_tokens.")
     n: int = Field(1, ge=1, le=MAX_CHOICES)
-    stop: Stops = []
+    stop: Stops = Field([])
     response_format: ResponseFormat = ResponseFormat()
     tools: list[ChatTool] = at_most(MAX_PARTS, default=[])
     tool_choice: Annotated[ChatToolChoice, BeforeValidator(as_type, str | ChatToolChoice)] = ChatToolChoice()

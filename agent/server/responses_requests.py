@@ -31,11 +31,11 @@ class InputItem(RequestPart):
 
     type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
-    content: Content = []
+    content: Content = Field([])
     call_id: str = ""
     name: str = ""
     arguments: str = ""
-    output: Content = []
+    output: Content = Field([])
 
 
 def _without_thought(item: Any) -> Any:

@@ -89,7 +89,9 @@ class _Events:
         yield self._event("output_item.added", output_index=index, item=begun)
         if isinstance(item, OutputCall):
             yield self._event("function_call_arguments.delta", **place, delta=item.arguments)
-            yield self._event("function_call_arguments.done", **place, name=item.name, arguments=item.arguments)
+            yield self._event(
+                "function_call_arguments.done", **place, name=item.name, arguments=item.arguments
+            )
         elif isinstance(item, OutputMessage):
             yield from self._content(item, {**place, "content_index": 0})
         yield self._event("output_item.done", output_index=index, item=item)

@@ -14,7 +14,7 @@ from demur.tasks.tools import CallFormat, Tool, Turn, call_schema
 
 @dataclass(frozen=True)
 class ToolTask(Task):
-    """Worded as `base` is. Its `prompt` tells of the tools in plain words, for a model with no format for them."""
+    """Worded as `base` is. `prompt` tells of the tools in plain words, for a model that has no format."""
 
     base: Task = field(default_factory=Task)
     turns: Sequence[Turn] = ()

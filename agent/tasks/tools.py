@@ -72,7 +72,7 @@ class CallFormat:
 def in_plain_words(turns: Sequence[Turn]) -> list[tuple[Message, list[Turn]]]:
     """Messages that any chat template takes, each with the turns that it stands for.
 
-    Results that follow one another are one message of the user's, since some templates need roles to alternate.
+    Results that follow one another are one message of the user's: some templates need roles to alternate.
     """
     names = {call.id: call.name for turn in turns for call in turn.calls}
     groups: list[list[Turn]] = []
