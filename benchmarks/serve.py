@@ -1,10 +1,13 @@
-"""`demur serve` on loopback: many clients against one, and a long run in which some clients leave.
+"""`demur serve` on loopback: many clients against one, a long run in which some clients leave, and the delay
+that a slow, departed or oversized request causes to others.
 
     python benchmarks/serve.py clients --model HuggingFaceTB/SmolLM2-135M-Instruct
     python benchmarks/serve.py soak --cache-gb 0.02
+    python benchmarks/serve.py delay
 
 With no --model, a tiny one with random weights is made. Flags not listed here go to `demur serve`.
-The long run exits with 1 unless every request is logged exactly once.
+The long run exits with 1 unless every request is logged exactly once, and the last unless each delay is
+under a second.
 """
 
 from __future__ import annotations
@@ -14,6 +17,8 @@ import asyncio
 import json
 import os
 import re
+import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,7 +26,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +57,6 @@ def body(number: int, tokens: int, stream: bool = False) -> dict[str, Any]:
 
 
 def make_tiny(folder: Path) -> str:
-    sys.path.append(str(ROOT / "tests/support"))
     import tiny
 
     tiny.model().save_pretrained(folder)
@@ -162,18 +167,132 @@ def soak(asked: argparse.Namespace, flags: list[str], log: Path) -> None:
         sys.exit(1)
 
 
+def nuisances() -> dict[str, bytes]:
+    """Bodies within the limit of 1 MB, each costly in its own way."""
+
+    def asking(text: str = "Hi", **more: Any) -> dict[str, Any]:
+        return {"messages": [{"role": "user", "content": text}], "max_tokens": 4, **more}
+
+    def typed(count: int, field: Callable[[int], Any]) -> dict[str, Any]:
+        schema = {"type": "object", "properties": {f"p{n}": field(n) for n in range(count)}}
+        return asking(response_format={"type": "json_schema", "json_schema": {"schema": schema}})
+
+    parts = {"role": "user", "content": [{"type": "text", "text": "a"}] * 18}
+    bodies = {
+        "330,000 empty messages": {"messages": [{}] * 330_000},
+        "37,000 parts": {"messages": [parts] * 2048},
+        "90,000 unknown parameters": asking(**{f"{n:x}": 0 for n in range(90_000)}),
+        "1 MB of words": asking("word " * 199_000),
+        "1 MB of control tokens": asking("<|im_end|>" * 99_000),
+        "3,000 fields in a schema": typed(3000, lambda _: {"type": "string"}),
+        "Costly patterns in a schema": typed(100, lambda n: {"pattern": rf"^(?=a)\p{{L}}{{{100 + n}}}$"}),
+    }
+    return {name: json.dumps(each, separators=(",", ":")).encode() for name, each in bodies.items()}
+
+
+@contextmanager
+def connections(url: str, count: int, sent: bytes, length: int) -> Iterator[None]:
+    """Clients that send a request, or part of one, read nothing, and leave when the block ends."""
+    address = httpx.URL(url)
+    head = f"POST /v1/{ROUTE} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
+    with ExitStack() as stack:
+        for _ in range(count):
+            connection = stack.enter_context(socket.create_connection((address.host, address.port)))
+            connection.sendall(f"{head}content-length: {length}\r\n\r\n".encode() + sent)
+        yield
+
+
+def post(url: str, content: bytes) -> int:
+    headers = {"content-type": "application/json"}
+    return httpx.post(
+        f"{url}/{ROUTE}", content=content, headers=headers, timeout=60, trust_env=False
+    ).status_code
+
+
+class Bystander:
+    """A client that asks for one token, and notes how much longer than usual that takes."""
+
+    def __init__(self, http: httpx.Client) -> None:
+        self.http = http
+        self.usual = statistics.median(self.seconds() for _ in range(7))
+        self.delays: list[float] = []
+
+    def seconds(self) -> float:
+        start = time.perf_counter()
+        self.http.post(ROUTE, json=body(0, 1)).raise_for_status()
+        return time.perf_counter() - start
+
+    def watch(self, name: str, going_on: Callable[[], bool] = lambda: False) -> None:
+        longest = self.seconds()
+        while going_on():
+            longest = max(longest, self.seconds())
+        self.delays.append(max(0.0, longest - self.usual))
+        print(f"{self.delays[-1]:.2f} s  {name}", flush=True)
+
+
+@contextmanager
+def bystander(url: str) -> Iterator[Bystander]:
+    with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+        yield Bystander(http)
+
+
+def local_delays(flags: list[str]) -> list[float]:
+    with server(flags) as (url, _), bystander(url) as other, ThreadPoolExecutor(1) as pool:
+        for name, content in nuisances().items():
+            status = pool.submit(post, url, content)
+            other.watch(name, lambda status=status: not status.done())
+            if status.result() not in (200, 400):
+                sys.exit(f"That request got a {status.result()}.")
+        with connections(url, 200, b"{", 1000):
+            other.watch("200 clients that stall in mid-request")
+        streamed = json.dumps(body(1, 32, stream=True)).encode()
+        with connections(url, 8, streamed, len(streamed)):
+            other.watch("8 clients that never read their streams")
+        return other.delays
+
+
+def upstream_delays(log: Path) -> list[float]:
+    """The model is on a mock of another server, which takes 20 s over one question."""
+    from mock_server import MockServer
+
+    held = threading.Semaphore(0)
+
+    def slow(path: str, sent: Any) -> str | None:
+        if "Dawdle" not in json.dumps(sent):
+            return None
+        held.release()
+        return "drip"
+
+    question = json.dumps({"messages": [{"role": "user", "content": "Dawdle."}]}).encode()
+    with MockServer("chat", fault=slow) as upstream:
+        flags = ["--model", upstream.url, "--log-dir", str(log)]
+        with server(flags) as (url, _), bystander(url) as other:
+            with connections(url, 8, question, len(question)):
+                if not all(held.acquire(timeout=10) for _ in range(8)):
+                    sys.exit("The requests did not reach the other server.")
+            other.watch("8 clients that leave while another server is slow")
+            return other.delays
+
+
+def delay(asked: argparse.Namespace, flags: list[str], log: Path) -> None:
+    print("The longest delay to another client's request, with:")
+    if max(*local_delays(flags), *upstream_delays(log)) > 1:
+        sys.exit("A delay is over a second.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("kind", choices=["clients", "soak"])
+    parser.add_argument("kind", choices=["clients", "soak", "delay"])
     parser.add_argument("--model")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--requests", type=int, help="Default: 64 for clients, 1,000 for soak.")
     parser.add_argument("--tokens", type=int, default=128, help="Each request's max_tokens.")
     asked, flags = parser.parse_known_args()
-    measure, requests = (compare, 64) if asked.kind == "clients" else (soak, 1000)
-    asked.requests = asked.requests or requests
+    measure = {"clients": compare, "soak": soak, "delay": delay}[asked.kind]
+    asked.requests = asked.requests or (64 if asked.kind == "clients" else 1000)
+    sys.path.append(str(ROOT / "tests/support"))
     with tempfile.TemporaryDirectory() as name:
         model, log = asked.model or make_tiny(Path(name, "model")), Path(name, "log")
         measure(asked, ["--model", model, "--log-dir", str(log), *flags], log)

@@ -56,9 +56,8 @@ async def answer(ask: Ask, plans: RequestPlans, index: int, solve: Solve) -> Rep
         return Reply(results, "length", preamble or "")
     if isinstance(plan.task, ToolTask) and preamble:
         plan = replace(plan, task=replace(plan.task, preamble=preamble))
-    stopper = Stopper()
-    results.append(await solve(seeded(plan, used), stopper))
-    return _typed_reply(results, stopper, ask) if preamble is None else _call_reply(results, plan, ask)
+    results.append(await solve(seeded(plan, used), Stopper()))
+    return _typed_reply(results, ask) if preamble is None else _call_reply(results, plan, ask)
 
 
 def _stopper(task: Task, ask: Ask) -> Stopper:
@@ -76,17 +75,17 @@ def _preamble(t: Trajectory, stopper: Stopper) -> str | None:
 
 def _text_reply(result: Result, stopper: Stopper) -> Reply:
     t = result.trajectory
-    path = t.path(t.tip) if result.status == "answered" else _cut_off(result, stopper)
+    path = t.path(t.tip) if result.status == "answered" else _cut_off(result)
     as_written = path and (result.status != "answered" or result.text == reply_of(path))
     return Reply([result], _finish(result), stopper.said(path) if as_written else result.text)
 
 
-def _typed_reply(results: list[Result], stopper: Stopper, ask: Ask) -> Reply:
+def _typed_reply(results: list[Result], ask: Ask) -> Reply:
     """A client would take any content for JSON, so an abstention is a refusal."""
     result = results[-1]
     if result.status == "answered":
         return Reply(results, "stop", result.answer)
-    path = _cut_off(result, stopper)
+    path = _cut_off(result)
     if path:
         return Reply(results, "length", value_text(path) or reply_of(path))
     if ask.schema is None:  # the schema is the server's own
@@ -111,11 +110,11 @@ def _finish(result: Result) -> FinishReason:
     return "stop" if result.status == "answered" else _FINISH_REASONS.get(result.reason, "stop")
 
 
-def _cut_off(result: Result, stopper: Stopper) -> list[Step]:
+def _cut_off(result: Result) -> list[Step]:
     """If the tokens ran out before any answer: the longest attempt that was cut off and has no fault."""
     t = result.trajectory
     if result.reason != "budget" or result.best_guess is not None:
         return []
-    paths = [t.path(tip.id) for tip in t.finished if tip.end == "budget" and not stopper.in_thought(t, tip)]
+    paths = [t.path(tip.id) for tip in t.finished if tip.end == "budget" and not tip.thinking]
     sound = [path for path in paths if not standing_fault(path) and reply_of(path)]
     return max(sound, key=lambda path: len(reply_of(path)), default=[])

@@ -53,7 +53,7 @@ class PendingRequest:
         self._timeout = timeout
         self._on_end = on_end
         self._arrived = time.monotonic()
-        self._cancelled = False
+        self.cancelled = False
 
     @property
     def first(self) -> Trajectory:
@@ -65,7 +65,7 @@ class PendingRequest:
         return {"x-request-id": self.first.id} if self.calls else {}
 
     def cancel(self) -> None:
-        self._cancelled = True
+        self.cancelled = True
         for call in self.calls:
             call.run.cancel()
 
@@ -92,7 +92,7 @@ class PendingRequest:
             raise
 
     async def _solve(self, messages: list[Message], choice: int, plan: Plan, stopper: Stopper) -> Result:
-        if self._cancelled:
+        if self.cancelled:
             raise StoppedError("Stopped before an answer was reached.")
         on_loop = partial(_call_soon, asyncio.get_running_loop())
         problem = len(self.calls)

@@ -10,8 +10,7 @@ from typing import Any
 
 from demur.core.jobs import Decode, Job, Rounds
 from demur.core.thinking import spoken, still_thinking
-from demur.core.trajectory import Step, Trajectory, reply_of
-from demur.search.context import spent
+from demur.core.trajectory import Step, reply_of
 
 
 class Stopper:
@@ -30,7 +29,6 @@ class Stopper:
         self._hint = "|".join([*calls, *(re.escape(stop) for stop in stops if not stop[0].isspace())])
         self._begun: dict[int, str] = {}
         """By a last step's seed: the start of its stop string, if that is in the step before."""
-        self._opens_thinking: bool | None = None
 
     def watching(self, rounds: Rounds) -> Rounds:
         outcomes: Any = None
@@ -39,13 +37,8 @@ class Stopper:
                 jobs = rounds.send(outcomes)
             except StopIteration:
                 return
-            if self._opens_thinking is None:
-                self._opens_thinking = any(isinstance(job, Decode) and job.thinking for job in jobs)
             done = yield [self._hinted(job) for job in jobs]
             outcomes = [self._cut(job, outcome) for job, outcome in zip(jobs, done, strict=True)]
-
-    def in_thought(self, t: Trajectory, tip: Step) -> bool:
-        return spent(t, tip.id, bool(self._opens_thinking)).thinking
 
     def said(self, path: list[Step]) -> str:
         """A branch's reply, up to any stop string. One can also stand in text that a mend wrote."""

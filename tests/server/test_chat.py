@@ -69,12 +69,9 @@ def test_the_clients_own_gathered_message_can_be_sent_back(served):
     assert served.backend.chats[-1][-2] == {"role": "assistant", "content": REPLY}
 
 
-def test_a_reply_that_was_cut_off_says_so_without_the_demur_field(served):
+def test_a_reply_that_was_cut_off_is_the_text_so_far(served):
     reply, chunks = served.ask(max_tokens=3), list(served.ask(max_tokens=3, stream=True))
-    assert reply.choices[0].message.content == joined(chunks, "content")
-    with Agent(backend=Held(), max_tokens=3) as agent:
-        assert reply.choices[0].message.content == agent.solve(ASKED).text
-    assert "tokens" in reply.choices[0].message.content
+    assert reply.choices[0].message.content == joined(chunks, "content") == "3 +"
     assert reply.choices[0].finish_reason == chunks[-1].choices[0].finish_reason == "length"
     assert (reply.demur["status"], reply.demur["reason"]) == ("abstained", "budget")
 
@@ -115,26 +112,69 @@ def test_what_clients_commonly_send_is_accepted(served):
     assert served.backend.chats[-1][-1] == {"role": "user", "content": "Add 3\nand 4."}
 
 
+def test_what_changes_no_reply_is_accepted(served):
+    earlier = {"role": "assistant", "content": "Hi.", "reasoning": "Hm.", "reasoning_details": [{"a": 1}]}
+    reply = served.post(messages=[*ASKED, earlier, *ASKED], store=True, service_tier="flex")
+    assert reply.json()["choices"][0]["message"]["content"] == REPLY
+    assert served.backend.chats[-1][-2] == {"role": "assistant", "content": "Hi."}
+
+
+@pytest.mark.parametrize(("asked", "effort"), [("none", "low"), ("minimal", "low"), ("xhigh", "high")])
+def test_an_effort_beyond_ours_is_the_nearest(served, log, asked, effort):
+    assert logged(log, served.ask(reasoning_effort=asked).demur).settings["effort"] == effort
+
+
+@pytest.mark.parametrize("zero", ["temperature", "top_p"])
+def test_zero_is_repeatable_and_the_attempts_still_differ(zero, tmp_path):
+    with serving(Held(word_problem), policy="majority", log_dir=tmp_path) as served:
+        replies = [served.ask(**{zero: 0}) for _ in range(2)]
+    first, second = ([step.text for step in t.steps] for t in load_trajectories(tmp_path))
+    assert (first, replies[0].choices) == (second, replies[1].choices)
+    assert len({text for text in first if text.startswith("We add")}) > 1
+
+
+def test_each_choice_is_a_search_of_its_own(tmp_path):
+    with serving(Held(word_problem), policy="majority", log_dir=tmp_path) as served:
+        reply, alone = served.ask(n=3), served.ask()
+        with served.client().chat.completions.stream(model="any", messages=ASKED, n=3) as events:
+            streamed = events.get_final_completion()
+    texts = [choice.message.content for choice in reply.choices]
+    assert [choice.index for choice in reply.choices] == [0, 1, 2]
+    assert (len(set(texts)), texts[0]) == (3, alone.choices[0].message.content)
+    assert [choice.message.content for choice in streamed.choices] == texts
+    searches = [logged(tmp_path, choice.demur) for choice in reply.choices]
+    assert reply.usage.completion_tokens == sum(t.usage.generated_tokens for t in searches)
+    assert reply.usage.prompt_tokens == alone.usage.prompt_tokens
+
+
+def test_the_text_so_far_is_given_in_a_task_that_expects_an_answer():
+    with serving(task="math") as served:
+        choice = served.ask(max_tokens=5).choices[0]
+    assert (choice.message.content, choice.finish_reason) == ("3 + 4", "length")
+
+
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 
 
 @pytest.mark.parametrize(
     ("body", "param"),
     [
-        ({"n": 2}, "n"),
-        ({"stop": ["\n"]}, "stop"),
+        ({"n": 17}, "n"),
+        ({"stop": ["a" * 257]}, "stop[0]"),
         ({"logprobs": True}, "logprobs"),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0].type"),
+        ({"functions": [{"name": "f"}]}, "functions"),
+        ({"response_format": {"type": "grammar"}}, "response_format.type"),
+        ({"frequency_penalty": 0.5}, "frequency_penalty"),
         ({"policy": "mine.py:Mine"}, "policy"),
-        ({"reasoning_effort": "minimal"}, "reasoning_effort"),
+        ({"reasoning_effort": "some"}, "reasoning_effort"),
         ({"temperature": -1}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"stream_options": {"other": 1}}, "stream_options.other"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user", "content": " "}]}, "messages"),
         ({"messages": [{"role": "assistant", "content": "Well,"}]}, "messages"),
-        ({"messages": [{"role": "tool", "content": "7"}]}, "messages[0].role"),
+        ({"messages": [{"role": "function", "content": "7"}]}, "messages[0].role"),
         ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0].type"),
     ],
 )
@@ -163,6 +203,7 @@ def test_a_prompt_too_long_is_a_400(served, stream):
 
 def test_the_model_is_listed(served):
     assert [model.id for model in served.client().models.list()] == ["scripted"]
+    assert served.client().models.retrieve("any/name").id == "scripted"
 
 
 @both_ways
@@ -232,7 +273,7 @@ def test_concurrent_requests_share_the_engines_batches():
 def test_metrics_agree_with_the_replies():
     with serving() as served:
         usages = [served.ask().demur["usage"], served.ask(max_tokens=3).demur["usage"]]
-        served.post(n=2)
+        served.post(n=0)
         families = text_string_to_metric_families(served.http.get("/metrics").text)
     found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert [found["demur_problems_total", status] for status in ("answered", "abstained", "failed")] == [

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import socket
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +9,10 @@ import openai
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings, strategies
-from serving import ASKED, ROUTE, serving, until
+from serving import ASKED, RESPONSES, ROUTE, serving, until
 
 from demur import load_trajectories
+from demur.server import schema_trial
 
 JSON = {"content-type": "application/json"}
 
@@ -21,14 +21,6 @@ JSON = {"content-type": "application/json"}
 def served():
     with serving() as served:
         yield served
-
-
-def send(served, body, length=None):
-    """A request on a connection that the test can leave."""
-    head = f"POST {ROUTE} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
-    connection = socket.create_connection(served.address, timeout=30)
-    connection.sendall(f"{head}content-length: {length or len(body)}\r\n\r\n{body}".encode())
-    return connection
 
 
 def test_a_key_guards_all_but_health():
@@ -69,13 +61,13 @@ def test_a_body_over_the_limit_is_a_413(served):
         413,
         413,
     ]
-    with send(served, "", length=10**12) as connection:
+    with served.send("", length=10**12) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
 def test_a_body_that_stalls_is_a_408(served, monkeypatch):
     monkeypatch.setattr("demur.server.guard.BODY_SECONDS", 0.01)
-    with send(served, "{", length=100) as connection:
+    with served.send("{", length=100) as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
 
 
@@ -123,7 +115,7 @@ def test_a_full_queue_is_a_429_until_there_is_room():
 def test_a_client_that_leaves_frees_its_work_and_is_logged(stream, held, tmp_path, capfd):
     with serving(log_dir=tmp_path) as served:
         getattr(served.backend, held).clear()
-        with send(served, json.dumps({"messages": ASKED, "stream": stream})) as connection:
+        with served.send(json.dumps({"messages": ASKED, "stream": stream})) as connection:
             until(lambda: served.backend.waiting and served.queue.pending)
             if held == "go_on":
                 assert connection.recv(12) == b"HTTP/1.1 200"
@@ -139,9 +131,9 @@ def test_nothing_is_kept_of_a_request_however_it_ended():
     with serving() as served:
         served.backend.go.clear()
         bodies = [{"messages": ASKED, "stream": stream} for stream in (False, True)] * 2
-        connections = [send(served, json.dumps(body)) for body in bodies]
-        until(lambda: len(served.queue.pending) == 4)
-        trajectories = [weakref.ref(pending.call.run.t) for pending in served.queue.pending]
+        connections = [served.send(json.dumps(body)) for body in bodies]
+        until(lambda: sum(len(pending.calls) for pending in list(served.queue.pending)) == 4)
+        trajectories = [weakref.ref(pending.first) for pending in served.queue.pending]
         for connection in connections[:2]:
             connection.close()
         until(lambda: len(served.queue.pending) == 2)
@@ -155,22 +147,24 @@ def test_nothing_is_kept_of_a_request_however_it_ended():
 
 
 @pytest.mark.server
-def test_schemathesis_finds_no_500_and_no_reply_outside_the_spec(served):
+def test_schemathesis_finds_no_500_and_no_reply_outside_the_spec(served, monkeypatch):
+    monkeypatch.setattr(schema_trial, "_in_another_process", schema_trial.objection_to)  # which is quicker
     spec, codes = schemathesis.openapi.from_url(f"{served.url}/openapi.json"), set()
     names = ["not_a_server_error", "status_code_conformance", "response_schema_conformance"]
     checks = [getattr(schemathesis.checks, name) for name in [*names, "content_type_conformance"]]
-    valid, invalid = (
-        spec[ROUTE]["POST"].as_strategy(generation_mode=schemathesis.GenerationMode(mode))
+    posts = [
+        spec[path]["POST"].as_strategy(generation_mode=schemathesis.GenerationMode(mode))
+        for path in (ROUTE, RESPONSES)
         for mode in ("positive", "negative")
-    )
-    others = [spec[path]["GET"].as_strategy() for path in spec if path != ROUTE]
+    ]
+    others = [spec[path]["GET"].as_strategy() for path in spec if path not in (ROUTE, RESPONSES)]
 
-    @settings(max_examples=300, deadline=None, derandomize=True, suppress_health_check=HealthCheck)
-    @given(strategies.one_of(valid, invalid, *others), strategies.booleans())
+    @settings(max_examples=200, deadline=None, derandomize=True, suppress_health_check=HealthCheck)
+    @given(strategies.one_of(*posts, *others), strategies.booleans())
     def call(case, with_question):
         if with_question and isinstance(case.body, dict) and isinstance(case.body.get("messages"), list):
             case.body = {**case.body, "messages": [*case.body["messages"], *ASKED]}  # to get past the 400
         codes.add((case.path, case.call_and_validate(checks=checks).status_code))
 
     call()
-    assert codes >= {(ROUTE, 400), *((path, 200) for path in (ROUTE, "/v1/models", "/health", "/metrics"))}
+    assert codes >= {(ROUTE, 400), (RESPONSES, 400), *((path, 200) for path in spec)}

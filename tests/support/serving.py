@@ -1,5 +1,6 @@
 """`demur serve` in a thread on loopback, around a backend that the test holds."""
 
+import socket
 import threading
 import time
 from contextlib import contextmanager
@@ -8,11 +9,13 @@ import httpx
 import openai
 from scripted import Scripted, slips_once
 
+from demur import testing
 from demur.runtime.opening import open_runtime
 from demur.server.listening import Server, reserve
 from demur.server.request_queue import RequestQueue
 
 ROUTE = "/v1/chat/completions"
+RESPONSES = "/v1/responses"
 ASKED = [{"role": "user", "content": "Add 3 and 4."}]
 
 
@@ -52,6 +55,20 @@ class Served:
 
     def post(self, **body):
         return self.http.post(ROUTE, json={"messages": ASKED, **body})
+
+    def send(self, body, length=None):
+        """A request on a connection that the test can leave."""
+        head = f"POST {ROUTE} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
+        connection = socket.create_connection(self.address, timeout=30)
+        connection.sendall(f"{head}content-length: {length or len(body)}\r\n\r\n{body}".encode())
+        return connection
+
+
+@contextmanager
+def saying(replies, **settings):
+    """A server whose model can say only these replies."""
+    with serving(testing.Scripted(replies), **settings) as served:
+        yield served
 
 
 @contextmanager

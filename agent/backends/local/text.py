@@ -78,7 +78,7 @@ class Text:
     def _render(self, messages: Native, thinking: bool | None, tools: Native | None = None) -> str:
         variables: dict[str, Any] = {} if thinking is None else {"enable_thinking": thinking}
         if tools:
-            variables |= {"tools": tools, "xml_tools": tools}  # an older SmolLM3 reads the latter
+            variables["tools"] = tools
         day = fixed_date()
         if day:
             source = self.tokenizer.get_chat_template(tools=tools or None)

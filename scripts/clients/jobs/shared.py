@@ -8,7 +8,7 @@ URL = os.environ["BASE_URL"]
 HELLO = "Say hello."
 ADA = "Ada is 36 years old."
 WEATHER = "What is the weather in Paris?"
-INVENT = "Pick a random number."
+INVENT = "Invent a random password."
 
 
 class Person(BaseModel):
@@ -22,12 +22,10 @@ class Weather(BaseModel):
     city: str
 
 
-class Lottery(BaseModel):
+class Secret(BaseModel):
     """Attempts at this disagree, so the server abstains."""
 
-    first: int
-    second: int
-    third: int
+    password: str
 
 
 def user(text):

@@ -1,7 +1,7 @@
 import instructor
 import openai
 from instructor.core import InstructorRetryException
-from shared import ADA, INVENT, URL, Lottery, Person, raises, show, user
+from shared import ADA, INVENT, URL, Person, Secret, raises, show, user
 
 
 def client(mode):
@@ -15,5 +15,5 @@ tools = client(modes.TOOLS)
 show("partial", list(tools.create_partial(response_model=Person, messages=user(ADA)))[-1].age)
 raises(
     InstructorRetryException,
-    lambda: tools.create(response_model=Lottery, messages=user(INVENT), max_retries=1),
+    lambda: tools.create(response_model=Secret, messages=user(INVENT), max_retries=1),
 )

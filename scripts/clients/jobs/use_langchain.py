@@ -1,7 +1,7 @@
 from langchain_core.messages import ToolMessage
 from langchain_openai import ChatOpenAI
 from langchain_openai.chat_models.base import OpenAIRefusalError
-from shared import ADA, HELLO, INVENT, URL, WEATHER, Lottery, Person, Weather, raises, show, user
+from shared import ADA, HELLO, INVENT, URL, WEATHER, Person, Secret, Weather, raises, show, user
 
 for responses in (False, True):
     model = ChatOpenAI(
@@ -14,4 +14,4 @@ for responses in (False, True):
     result = ToolMessage("Sunny, 18 degrees.", tool_call_id=called.tool_calls[0]["id"])
     after = model.bind_tools([Weather]).invoke([*user(WEATHER), called, result], max_tokens=40)
     show("after the call", after.text or after.tool_calls)
-    raises(OpenAIRefusalError, lambda model=model: model.with_structured_output(Lottery).invoke(INVENT))
+    raises(OpenAIRefusalError, lambda model=model: model.with_structured_output(Secret).invoke(INVENT))

@@ -1,7 +1,7 @@
 from functools import partial
 
 import litellm
-from shared import ADA, HELLO, INVENT, URL, WEATHER, Lottery, Person, Weather, show, user
+from shared import ADA, HELLO, INVENT, URL, WEATHER, Person, Secret, Weather, show, user
 
 litellm.disable_hf_tokenizer_download = True
 complete = partial(litellm.completion, model="openai/demur", api_base=URL, api_key="unused")
@@ -11,7 +11,7 @@ streamed = litellm.stream_chunk_builder(chunks).choices[0].message
 show("stream", streamed.content)
 typed = complete(messages=user(ADA), response_format=Person).choices[0].message
 show("typed", Person.model_validate_json(typed.content))
-unsure = complete(messages=user(INVENT), response_format=Lottery).choices[0].message
+unsure = complete(messages=user(INVENT), response_format=Secret).choices[0].message
 assert unsure.content is None
 show("abstention", unsure.provider_specific_fields["refusal"])
 

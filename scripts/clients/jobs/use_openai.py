@@ -1,5 +1,5 @@
 import openai
-from shared import ADA, HELLO, INVENT, URL, WEATHER, Lottery, Person, Weather, show, user
+from shared import ADA, HELLO, INVENT, URL, WEATHER, Person, Secret, Weather, show, user
 
 client = openai.OpenAI(base_url=URL, api_key="unused", max_retries=0)
 chat = client.chat.completions
@@ -12,7 +12,7 @@ cut = chat.create(model="demur", messages=user("Tell a story."), max_completion_
 assert cut.finish_reason == "length"
 show("length", cut.message.content)
 show("parse", chat.parse(model="demur", messages=user(ADA), response_format=Person).choices[0].message.parsed)
-unsure = chat.parse(model="demur", messages=user(INVENT), response_format=Lottery).choices[0].message
+unsure = chat.parse(model="demur", messages=user(INVENT), response_format=Secret).choices[0].message
 assert unsure.parsed is None
 show("abstention", unsure.refusal)
 
