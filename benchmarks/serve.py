@@ -177,10 +177,10 @@ def nuisances() -> dict[str, bytes]:
         schema = {"type": "object", "properties": {f"p{n}": field(n) for n in range(count)}}
         return asking(response_format={"type": "json_schema", "json_schema": {"schema": schema}})
 
-    parts = {"role": "user", "content": [{"type": "text", "text": "a"}] * 18}
+    parts = {"role": "user", "content": [{"type": "text", "text": "a"}] * 17}
     bodies = {
         "330,000 empty messages": {"messages": [{}] * 330_000},
-        "37,000 parts": {"messages": [parts] * 2048},
+        "35,000 parts": {"messages": [parts] * 2048},
         "90,000 unknown parameters": asking(**{f"{n:x}": 0 for n in range(90_000)}),
         "1 MB of words": asking("word " * 199_000),
         "1 MB of control tokens": asking("<|im_end|>" * 99_000),

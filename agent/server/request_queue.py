@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import traceback
 
 from starlette.types import Receive
 
@@ -83,7 +84,7 @@ def _failure(error: Exception, pending: PendingRequest) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if not isinstance(error, DemurError):
-        logger.error("A request failed.", exc_info=error)
+        logger.error("A request failed.\n%s", "".join(traceback.format_exception(error)))
         return ApiError(500, UNEXPECTED, headers=pending.headers)
     failure = ApiError.of(error)
     failure.headers |= pending.headers

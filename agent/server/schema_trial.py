@@ -23,7 +23,7 @@ _TOO_SLOW = f"The schema takes over {CPU_SECONDS:g} s to compile. Simplify it, a
 
 
 def check_schema(schema: schemas.Schema) -> None:
-    """Raises `InputError` unless it is safe to give the schema to `load_output`, which may still refuse it."""
+    """Raises `InputError` unless the schema is safe to give to `load_output`, which may still refuse it."""
     objection = _in_another_process(schemas.as_text(schema))
     if objection:
         raise InputError(objection)

@@ -3,6 +3,7 @@ from functools import partial
 import litellm
 from shared import ADA, HELLO, INVENT, URL, WEATHER, Person, Secret, Weather, show, user
 
+litellm.suppress_debug_info = True
 litellm.disable_hf_tokenizer_download = True
 complete = partial(litellm.completion, model="openai/demur", api_base=URL, api_key="unused")
 
@@ -13,7 +14,7 @@ typed = complete(messages=user(ADA), response_format=Person).choices[0].message
 show("typed", Person.model_validate_json(typed.content))
 unsure = complete(messages=user(INVENT), response_format=Secret).choices[0].message
 assert unsure.content is None
-show("abstention", unsure.provider_specific_fields["refusal"])
+show("abstention", unsure.refusal)
 
 tools = [{"type": "function", "function": {"name": "get_weather", "parameters": Weather.model_json_schema()}}]
 called = complete(messages=user(WEATHER), tools=tools, tool_choice="required").choices[0].message
