@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from demur.errors import InputError, ModelError
+from demur.errors import DemurError, InputError, ModelError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -69,24 +70,29 @@ class SecondModel:
         name = os.environ.get(self.variable) or self.default
         if not name:
             raise InputError(f"No {self.role} is named. Set {self.variable} to its hub name or folder.")
+        from demur.backends.local.placement import latest
+
         with _in_use:
-            return _load(self, name)
+            return _load(self, name, latest.device, latest.dtype)
 
     def check(self, reader: object) -> None:
         self.load()
 
 
 @cache
-def _load(kind: SecondModel, name: str) -> Loaded:
+def _load(kind: SecondModel, name: str, device: str, dtype: str) -> Loaded:
     folder = Path(name).expanduser()
+    read = partial(_read, kind, device=device, dtype=dtype)
     try:
         if folder.is_dir():
-            return Loaded(name, *_read(kind, str(folder), local=True))
+            return Loaded(name, *read(str(folder), local=True))
         try:
             # The cache first: with no network, asking the hub about each file takes minutes.
-            return Loaded(name, *_read(kind, name, local=True))
+            return Loaded(name, *read(name, local=True))
         except OSError:
-            return Loaded(name, *_read(kind, name, local=False))
+            return Loaded(name, *read(name, local=False))
+    except DemurError:
+        raise
     except Exception as error:  # the hub, safetensors, torch and tokenizers share no base error
         cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
         if "trust_remote_code" in str(error):
@@ -97,9 +103,11 @@ def _load(kind: SecondModel, name: str) -> Loaded:
         ) from error
 
 
-def _read(kind: SecondModel, source: str, *, local: bool) -> tuple[Any, Any]:
+def _read(kind: SecondModel, source: str, *, local: bool, device: str, dtype: str) -> tuple[Any, Any]:
     import torch
     from transformers import AutoConfig, AutoTokenizer
+
+    from demur.backends.local.hardware import pick_device
 
     fetch: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
     config = AutoConfig.from_pretrained(source, **fetch)
@@ -107,11 +115,32 @@ def _read(kind: SecondModel, source: str, *, local: bool) -> tuple[Any, Any]:
     tokenizer = AutoTokenizer.from_pretrained(source, **fetch)
     if not set(tokenizer.encode("a")) - set(tokenizer.all_special_ids):
         raise OSError("it has no tokenizer files")
-    device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", torch.float32)
+    place = pick_device(device)
+    usual = torch.float32 if place.type == "cpu" else config.dtype or torch.float32
+    precision = getattr(torch, dtype) if "float" in dtype else usual
+    _check_memory(kind, source, architecture, config, place, precision)
     model, report = architecture.from_pretrained(
-        source, config=config, dtype=dtype, output_loading_info=True, **fetch
+        source, config=config, dtype=precision, output_loading_info=True, **fetch
     )
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
     if missing:
         raise ValueError(f"it lacks weights, such as {missing[0]}")
-    return model.to(device).eval(), tokenizer
+    return model.to(place).eval(), tokenizer
+
+
+def _check_memory(
+    kind: SecondModel, name: str, architecture: Any, config: Any, device: Any, dtype: Any
+) -> None:
+    import torch
+
+    from demur.backends.local.memory import GB, free_memory
+
+    with torch.device("meta"):
+        outline = getattr(architecture, "from_config", architecture)(copy.deepcopy(config))
+    needed = outline.num_parameters() * dtype.itemsize
+    free = free_memory(device)
+    if needed > free:
+        raise ModelError(
+            f"The {kind.role} {name} needs {needed / GB:.1f} GB of memory on {device}, and "
+            f"{free / GB:.1f} GB is free. Give --dtype bfloat16, or set {kind.variable} to a smaller model."
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import logging
+import math
 import os
 import shutil
 import site
@@ -15,6 +16,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from demur.backends import ModelOptions
 from demur.core.backend import ModelInfo
 from demur.errors import DemurError, InputError
 from demur.experiments.runner import Source
@@ -23,6 +25,8 @@ from demur.experiments.sweep import Arm
 
 _RESTARTS = 3
 _LARGEST_BATCH = 16  # problems sent to a worker at a time
+_HOME = "USERPROFILE" if os.name == "nt" else "HOME"  # what `~` is read from
+_PARALLEL_SIZES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
 
 
 class _Worker:
@@ -30,7 +34,7 @@ class _Worker:
 
     def __init__(self, arms: Sequence[Arm], source: Source, home: str | None) -> None:
         if home:  # Ray was started under another, and the models are cached in the user's own
-            os.environ["HOME"] = home
+            os.environ[_HOME] = home
         self.arms = arms
         self.source = source
         self.files = tempfile.TemporaryDirectory(prefix="demur-")
@@ -104,17 +108,21 @@ class Cluster:
         ray = self.ray
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0)) if use_gpus else 0
-        alive = {node["NodeID"]: node["Resources"].get("CPU") for node in ray.nodes() if node["Alive"]}
+        live = [node for node in ray.nodes() if node["Alive"]]
+        alive = {node["NodeID"]: node["Resources"].get("CPU") for node in live}
         nodes = {name: cpus for name, cpus in alive.items() if cpus}
-        workers = workers or gpus or len(nodes)
-        if gpus and workers > gpus:
-            raise InputError(f"There are {gpus} GPUs for {workers} workers. Lower --workers.")
+        each = gpus_per_worker(source) if gpus else 0
+        workers = workers or (max(1, gpus // each) if gpus else len(nodes))
+        if workers * each > gpus:
+            raise InputError(f"There are {gpus} GPUs for {workers} workers, of {each} each. Lower --workers.")
+        if gpus and workers > sum(int(node["Resources"].get("GPU", 0)) // each for node in live):
+            raise InputError(f"A worker's {each} GPUs must be on one machine. Lower --workers.")
         # Threads are set apart from Ray's own count, which would leave a worker waiting for ever for a
         # share of CPUs that no single node has.
         threads = max(1, int(min(resources.get("CPU", 1) / workers, *nodes.values())))
         remote = ray.remote(
             num_cpus=0,
-            num_gpus=1 if gpus else 0,
+            num_gpus=each,
             max_restarts=_RESTARTS,
             max_task_retries=_RESTARTS,
             runtime_env={"env_vars": {"OMP_NUM_THREADS": str(threads)}},
@@ -143,6 +151,17 @@ class Cluster:
             raise DemurError(f"A worker failed: {last} Run the same command again to go on.") from error
 
 
+def gpus_per_worker(source: Source) -> int:
+    """vLLM spreads one model over as many as its options say."""
+    bound = getattr(source, "args", ())
+    options = next((each.backend_options for each in bound if isinstance(each, ModelOptions)), {})
+    sizes = {name: options.get(name, 1) for name in _PARALLEL_SIZES}
+    for name, size in sizes.items():
+        if not isinstance(size, int) or size < 1:
+            raise InputError(f"The backend option {name} must be a whole number above 0.")
+    return math.prod(sizes.values())
+
+
 @contextmanager
 def without_cloud_probes() -> Iterator[None]:
     """Start Ray under a home folder that holds a cluster file.
@@ -154,11 +173,11 @@ def without_cloud_probes() -> Iterator[None]:
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     real = str(Path.home())
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
-    os.environ["HOME"] = str(home)
+    os.environ[_HOME] = str(home)
     try:
         yield
     finally:
-        os.environ["HOME"] = real
+        os.environ[_HOME] = real
 
 
 def _connect(address: str | None) -> Any:

@@ -162,8 +162,8 @@ class RunFolder:
         ids = {self.failed.pop(key) for key in keys & self.failed.keys()}
         for file, stale in self._stale.items():
             if stale & (ids | {""}):
-                with self.writing(), file.open("rb") as lines:
-                    self.replace(file, (line for line in lines if _id_of(line) not in ids | {""}))
+                with self.writing():
+                    self.replace(file, _lines_without(file, ids | {""}))
 
     @staticmethod
     def replace(file: Path, parts: Any) -> None:
@@ -188,6 +188,12 @@ class RunFolder:
         else:
             self.failed[key] = t.id
         return key in self.done
+
+
+def _lines_without(file: Path, ids: set[str]) -> Iterator[bytes]:
+    """The file is closed after its last line, since Windows cannot replace one that is open."""
+    with file.open("rb") as lines:
+        yield from (line for line in lines if _id_of(line) not in ids)
 
 
 def _id_of(line: bytes) -> str:

@@ -11,7 +11,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from demur.backends import ModelOptions
-from demur.backends.local import fast
+from demur.backends.local import experts, fast, placement, prequantised
 from demur.backends.local.engine import Engine
 from demur.backends.local.general import GeneralRunner
 from demur.backends.local.grammars import can_constrain
@@ -49,13 +49,17 @@ def load(name: str, options: ModelOptions) -> Engine:
             outline = AutoModelForCausalLM.from_config(config, trust_remote_code=options.trust_remote_code)
         stored, weights = config.dtype or torch.float32, outline.num_parameters()
         setup = pick_setup(device, _dtype(name, device, options), stored, weights)
-        _check_memory(name, outline, setup)
+        quantised_bytes = prequantised.weight_bytes(config)
+        where = prequantised.load_options(name, config, device)
+        _check_memory(name, outline, setup, quantised_bytes)
         tokenizer = load_tokenizer(source.path, **fetch)
         if not tokenizer.encode("a", add_special_tokens=False):
             raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
         if not source.complete:
-            download_weights(source, weights * stored.itemsize)
-        model = _read_model(name, source.path, fetch)
+            download_weights(source, int(weights * (quantised_bytes or stored.itemsize)))
+        model = _read_model(name, source.path, fetch | where)
+        if runs_as_it_is(model):
+            setup = _own_setup(model)
         network = Network(model, setup, own=True)
         restore_or_quantise(network, source)
         return _engine(network, Text(tokenizer, _stop_ids(model), own=True), options, name, source.revision)
@@ -73,13 +77,17 @@ def borrow(model: Any, tokenizer: Any, options: ModelOptions) -> Engine:
     if runs_as_it_is(model):
         if model.training:
             raise InputError("A quantised or sharded model runs as it is. Call model.eval() first.")
-        setup = Setup(model.device, str(model.dtype).removeprefix("torch."), Kernel)
+        setup = _own_setup(model)
     else:
         device = model.device if options.device == "auto" else pick_device(options.device)
         setup = pick_setup(device, options.dtype, model.dtype, model.num_parameters())
     name = model.name_or_path or type(model).__name__
     revision = getattr(model.config, "_commit_hash", None) or find_revision(model.name_or_path)
     return _engine(Network(model, setup), Text(tokenizer, _stop_ids(model)), options, name, revision)
+
+
+def _own_setup(model: Any) -> Setup:
+    return Setup(model.device, str(model.dtype).removeprefix("torch."), Kernel)
 
 
 def _dtype(name: str, device: torch.device, options: ModelOptions) -> str:
@@ -119,6 +127,7 @@ def _engine(network: Network, text: Text, options: ModelOptions, name: str, revi
         name, revision, "local", setup.precision, context, frozenset(provides), runner.capacity, how
     )
     info = replace(info, constrains=can_constrain(text))
+    placement.latest = placement.Placement(str(setup.device), options.dtype)
     release_threads()
     return Engine(network, runner, text, info)
 
@@ -127,12 +136,21 @@ def _stop_ids(model: Any) -> Any:
     return getattr(model.generation_config, "eos_token_id", None)
 
 
-def _check_memory(name: str, outline: Any, setup: Setup) -> None:
-    """Linear and embedding weights stay narrow; the network holds the rest in float32."""
-    narrow: float = outline.dtype.itemsize if setup.on_cpu else setup.dtype.itemsize
+def _least_bytes(outline: Any, setup: Setup, quantised_bytes: float | None) -> float:
+    """Linear, embedding and expert weights can stay narrow; the network holds the rest in float32."""
+    stored = outline.dtype.itemsize
+    if quantised_bytes:
+        tables = outline.get_input_embeddings().weight.numel()
+        return tables * stored + (outline.num_parameters() - tables) * quantised_bytes
+    narrow: float = stored if setup.on_cpu else setup.dtype.itemsize
     if setup.precision == "int8":
         narrow = 1 + _INT8_WORKING_SHARE
-    needed = sum(p.numel() * (narrow if p.ndim == 2 else 4) for p in outline.parameters())
+    saved = sum(stack.numel() * (4 - stack.itemsize) for stack in experts.all_stacks(outline))
+    return sum(p.numel() * (narrow if p.ndim == 2 else 4) for p in outline.parameters()) - saved
+
+
+def _check_memory(name: str, outline: Any, setup: Setup, quantised_bytes: float | None) -> None:
+    needed = _least_bytes(outline, setup, quantised_bytes)
     free = free_memory(setup.device)
     if needed <= free:
         return
@@ -159,6 +177,8 @@ def _loading(name: str) -> Iterator[None]:
             raise InputError(
                 f"{name} runs code of its own. If you trust it, pass --trust-remote-code."
             ) from None
+        if isinstance(error, ImportError):
+            raise InputError(f"{name} needs a package that is not installed: {cause}.") from error
         if isinstance(error, ValueError):
             raise InputError(f"{name} cannot be used: {cause}. Give a causal language model.") from error
         raise ModelError(

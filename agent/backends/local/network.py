@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from demur.backends.local import experts
 from demur.backends.local.hardware import Setup
 from demur.backends.local.kernels import Kernel
 from demur.backends.local.memory import page_out
@@ -75,7 +76,8 @@ class Network:
         self.setup = setup
         self._drops_originals = own and setup.precision == "int8"
         self.shared = runs_as_it_is(original)
-        self.model = original if self.shared else _rebuild(original, setup)
+        self.narrow_experts = not self.shared and not experts.fit_widened(original, setup.device)
+        self.model = original if self.shared else _rebuild(original, setup, self.narrow_experts)
         words, head = original.get_input_embeddings(), original.get_output_embeddings()
         self.tied = words.weight is getattr(head, "weight", None)
         self.config = self.model.config.get_text_config(decoder=True)
@@ -143,7 +145,7 @@ def runs_as_it_is(model: Any) -> bool:
     return spread or getattr(model, "hf_quantizer", None) is not None
 
 
-def _rebuild(original: Any, setup: Setup) -> Any:
+def _rebuild(original: Any, setup: Setup, narrow_experts: bool) -> Any:
     """Copy the module tree. What `swaps` lists is put in place of its original, and is not copied."""
     swaps: dict[int, Any] = {}
     moved: dict[int, Tensor] = {}
@@ -163,8 +165,9 @@ def _rebuild(original: Any, setup: Setup) -> Any:
             bias = None if module.bias is None else widened(module.bias)
             swaps[id(module)] = Projection(setup.kernel(weight, setup.dtype), bias, flipped=flipped)
             continue
-        convert = on_device if type(module) is nn.Embedding else widened
-        for parameter in module.parameters(recurse=False):
+        narrow = experts.stacks(module) if narrow_experts else {}
+        for name, parameter in module.named_parameters(recurse=False):
+            convert = on_device if type(module) is nn.Embedding or name in narrow else widened
             swaps[id(parameter)] = nn.Parameter(convert(parameter), requires_grad=False)
         for buffer in module.buffers(recurse=False):
             swaps[id(buffer)] = widened(buffer).clone()
@@ -172,4 +175,5 @@ def _rebuild(original: Any, setup: Setup) -> Any:
     for module in network.modules():
         if type(module) is nn.Embedding:
             module.register_forward_hook(lambda _module, _ids, rows: rows.float())
+    experts.widen_in_use(network)
     return network

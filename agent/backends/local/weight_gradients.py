@@ -20,10 +20,12 @@ _EPSILON = 3e-5  # small enough for logits to move in a line, large enough for f
 
 
 def check_weights(reader: Reader) -> None:
-    if reader.network.shared or reader.network.config.model_type.endswith(("mamba", "mamba2")):
+    network = reader.network
+    if network.shared or network.narrow_experts or network.config.model_type.endswith(("mamba", "mamba2")):
         raise InputError(
             f"Epistemic uncertainty cannot reach all the weights of {reader.name}: it is quantised by "
-            "another library, spread over devices, or uses its weights directly. Use another signal."
+            "another library, spread over devices, has experts too large for float32, or uses its weights "
+            "directly. Use another signal."
         )
 
 
@@ -56,7 +58,7 @@ def _exact(reader: Reader, reading: Pass, targets: Tensor) -> Tensor:
             grads = torch.autograd.grad(
                 logits[row] @ slope, wanted, retain_graph=True, allow_unused=True, materialize_grads=True
             )
-            total = sum(grad.double().square().sum() for grad in grads[len(uses) :])
+            total = sum(_double(grad).square().sum() for grad in grads[len(uses) :])
             norms.append(total + _matrix_norms(matrices, uses, grads[: len(uses)]))
     return torch.stack(norms)
 
@@ -71,6 +73,11 @@ def _estimate(reader: Reader, reading: Pass, targets: Tensor, directions: int) -
                 change = (reader.logits(reading) - clean) / _EPSILON
             total += (slopes * change).sum(1).cpu().double().square()
     return total / directions
+
+
+def _double(tensor: Tensor) -> Tensor:
+    """MPS has no float64."""
+    return (tensor.cpu() if tensor.device.type == "mps" else tensor).double()
 
 
 def _slopes(logits: Tensor, targets: Tensor) -> Tensor:
@@ -106,7 +113,7 @@ def _matrix_norms(
     grads: tuple[Tensor, ...],
 ) -> Tensor:
     factors = defaultdict(list)
-    total = torch.zeros((), dtype=torch.double, device=grads[0].device)
+    total = _double(grads[0].new_zeros(()))
     for (layer, x, y), grad in zip(uses, grads, strict=True):
         g = grad.reshape(-1, grad.shape[-1])
         if isinstance(layer, nn.Embedding):
@@ -115,10 +122,10 @@ def _matrix_norms(
             continue
         factors[matrices[layer]].append((g, x.reshape(-1, x.shape[-1])))
         if layer.bias is not None:
-            total += g.sum(0).double().square().sum()
+            total += _double(g.sum(0)).square().sum()
     for pairs in factors.values():
         left, right = (torch.cat(side) for side in zip(*pairs, strict=True))
-        total += ((left @ left.T).double() * (right @ right.T)).sum()
+        total += (_double(left @ left.T) * _double(right @ right.T)).sum()
     return total
 
 
