@@ -1,9 +1,15 @@
 """llama.cpp and Ollama, running SmolLM2-135M-Instruct."""
 
+import json
+from contextlib import ExitStack
+
+import programs
 import pytest
+from pydantic import BaseModel, Field
+from sweeps import outcomes, run
 from tiny import REAL_MODEL, step
 
-from demur import Agent, Task
+from demur import Agent, Reject, Task
 from demur.backends import ModelOptions, open_backend
 from demur.core.events import Draft
 from demur.errors import InputError, ModelError
@@ -19,6 +25,11 @@ TASK = Task(
 )
 QUESTION = "What is 2 + 2?"
 SHORT = {"task": TASK, "max_branch_tokens": 32}
+
+
+class Person(BaseModel):
+    name: str
+    age: int
 
 
 @pytest.fixture(params=["llama_server", "ollama"])
@@ -92,3 +103,76 @@ def test_llama_cpp_as_a_plain_openai_server(llama_server):
     with Agent(llama_server.url, backend="openai", effort="low", **SHORT) as agent:
         assert not agent.info.continues
         assert agent.solve(QUESTION).answer == "4"
+
+
+@pytest.mark.parametrize("backend", ["auto", "openai"])
+def test_a_reply_is_held_to_its_schema(server, backend):
+    with Agent(server.url, backend=backend, policy="greedy", max_branch_tokens=40) as agent:
+        result = agent.solve("Anna is 31.", output=Person)
+    assert agent.info.constrains
+    assert isinstance(result.value, Person)
+    assert [len(step.fields) for step in result.trajectory.steps] == ([1, 1] if backend == "auto" else [2])
+    assert not any("schema" in note for note in result.notes)
+
+
+def test_a_rejected_field_is_drawn_again_and_another_is_fixed(server):
+    seen = []
+
+    def picky(attempt):
+        seen.append(attempt.value.name)
+        if attempt.value.name == seen[0]:
+            return Reject("Not that name.", at="name")
+        return None if attempt.value.age == 40 else Reject("Too young.", at="age", fix=40)
+
+    with Agent(server.url, effort="low", max_branch_tokens=40) as agent:
+        result = agent.solve("Anna is 31.", output=Person, checks=[picky])
+    assert (result.value.name != seen[0], result.value.age) == (True, 40)
+    assert any(step.reused for step in result.trajectory.steps)
+
+
+def test_a_schema_that_the_server_cannot_take_leaves_it_running(server):
+    """Sent as they are, the first crashes Ollama, and both servers refuse the second."""
+
+    class Code(BaseModel):
+        code: str = Field(pattern=r"^[A-Z]{2}\d\d$", max_length=5000)
+
+    anything = {"type": "object", "properties": {"a": {"type": "array", "items": True}}, "required": ["a"]}
+    with Agent(server.url, policy="greedy", max_branch_tokens=24, backend_options={"retries": 0}) as agent:
+        assert agent.solve("The code is AB12.", output=Code).value
+        assert any("refuses this schema" in note for note in agent.solve("List 1.", output=anything).notes)
+
+
+def test_a_typed_run_resumes_and_replays(server, tmp_path):
+    (data := tmp_path / "rows.jsonl").write_text('{"question": "Anna is 31."}\n{"question": "Bo is 5."}\n')
+    (schema := tmp_path / "person.json").write_text(json.dumps(Person.model_json_schema()))
+    flags = {"policy": "greedy", "schema": schema, "max_branch_tokens": 40}
+    run(data, tmp_path / "run", None, model=server.url, limit=1, **flags)
+    assert run(data, tmp_path / "run", None, model=server.url, **flags).done == 2
+    run(data, tmp_path / "again", None, replay=tmp_path / "run", **flags)
+    answers = [t.answer for t in outcomes(tmp_path / "run")]
+    assert all(map(Person.model_validate_json, answers))
+    assert [t.answer for t in outcomes(tmp_path / "again")] == answers
+
+
+@pytest.mark.parametrize("program", ["llama.cpp", "ollama"])
+def test_thinking_is_switched_and_cut_off_under_a_template_with_no_system_role(program, ollama):
+    """The model cannot really think. It rambles until the budget closes its thought."""
+    with ExitStack() as stack:
+        if program == "ollama":
+            url, name = ollama.url, stack.enter_context(ollama.with_template(programs.THINKING_GO))
+        else:
+            url, name = stack.enter_context(programs.LlamaServer(ollama.gguf, programs.THINKING_JINJA)).url, None
+        task = Task(instructions="Add up.", extract="number")
+        settings = {"task": task, "policy": "greedy", "thinking_budget": 4, "max_branch_tokens": 12}
+        runs = []
+        for thinking in (True, False):
+            backend = open_backend(url, ModelOptions(served_model=name, backend_options={"chunk": 8}))
+            with Agent(backend=backend, thinking=thinking, **settings) as agent:
+                t = agent.solve(f"Anna is 31. {QUESTION}").trajectory
+                runs.append((backend.vocabulary.piece(tuple(t.prompt_ids)), t.steps))
+    (opened, thought), (skipped, plain) = runs
+    assert "Add up." in opened
+    assert opened.endswith("<think>\n")
+    assert skipped.endswith("</think>\n\n")
+    assert any(step.forced and "</think>" in step.preface for step in thought)
+    assert not any(step.forced for step in plain)

@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -16,6 +16,19 @@ from tiny import REAL_MODEL
 
 INSTALLED = Path(__file__).parents[2] / ".venv" / "servers"
 """Where scripts/setup-servers puts them."""
+
+THINKING_JINJA = (
+    "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('System role not supported') }}"
+    "{% endif %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n"
+    "{% if enable_thinking %}<think>\n{% else %}<think>\n\n</think>\n\n{% endif %}{% endif %}"
+)
+THINKING_GO = (
+    '{{ range .Messages }}{{ if ne .Role "system" }}<|im_start|>{{ .Role }}\n'
+    "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}<|im_end|>\n{{ end }}{{ end }}"
+    "<|im_start|>assistant\n{{ if and $.IsThinkSet (not $.Think) }}<think>\n\n</think>\n\n{{ end }}"
+)
+"""Templates with a switch for thinking, as Qwen3's have. One refuses a system message, and one drops it."""
 
 
 def find(name):
@@ -83,11 +96,22 @@ class Ollama(Program):
         digest = next(layer["digest"] for layer in layers if layer["mediaType"].endswith(".model"))
         return self.home / "models" / "blobs" / digest.replace(":", "-")
 
+    @contextmanager
+    def with_template(self, template):
+        """The same weights under another name, for as long as the block lasts."""
+        body = {"model": "thinker", "from": "smol", "template": template, "stream": False}
+        with httpx.Client(base_url=self.url, trust_env=False, timeout=60) as http:
+            http.post("/api/create", json=body).raise_for_status()
+            try:
+                yield "thinker"
+            finally:
+                http.request("DELETE", "/api/delete", json={"model": "thinker"})
+
 
 class LlamaServer(Program):
-    def __init__(self, gguf):
+    def __init__(self, gguf, template=None):
         super().__init__()
         self.env = None
         self.command = [find("llama-server"), "-m", gguf, "--alias", "smol", "--host", "127.0.0.1"]
         self.command += ["--port", str(self.port), "--offline", "--no-webui", "-c", "2048", "-np", "2"]
-        self.command += ["-t", "1"]
+        self.command += ["-t", "1", *(["--jinja", "--chat-template", template] if template else [])]
