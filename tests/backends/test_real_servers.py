@@ -161,7 +161,10 @@ def test_thinking_is_switched_and_cut_off_under_a_template_with_no_system_role(p
         if program == "ollama":
             url, name = ollama.url, stack.enter_context(ollama.with_template(programs.THINKING_GO))
         else:
-            url, name = stack.enter_context(programs.LlamaServer(ollama.gguf, programs.THINKING_JINJA)).url, None
+            url, name = (
+                stack.enter_context(programs.LlamaServer(ollama.gguf, programs.THINKING_JINJA)).url,
+                None,
+            )
         task = Task(instructions="Add up.", extract="number")
         settings = {"task": task, "policy": "greedy", "thinking_budget": 4, "max_branch_tokens": 12}
         runs = []
@@ -176,3 +179,10 @@ def test_thinking_is_switched_and_cut_off_under_a_template_with_no_system_role(p
     assert skipped.endswith("</think>\n\n")
     assert any(step.forced and "</think>" in step.preface for step in thought)
     assert not any(step.forced for step in plain)
+
+
+@pytest.mark.parametrize("backend", ["auto", "openai"])
+def test_a_reply_is_reflected_on(server, backend):
+    with Agent(server.url, backend=backend, policy="always-reflect", **SHORT) as agent:
+        steps = agent.solve(QUESTION).trajectory.steps
+    assert any(step.origin == "reflect" and step.text.strip() for step in steps)

@@ -77,6 +77,11 @@ def test_a_false_equation_is_taken_back_and_not_drawn_again():
     assert result.trajectory.settings["policy"] == "self-correct:perturb=never"
 
 
+def test_a_reply_is_reflected_on_in_its_own_turn():
+    result, _ = solve(policy="always-reflect", task="math")
+    assert any(step.origin == "reflect" and step.text.strip() for step in result.trajectory.steps)
+
+
 def test_a_label_is_chosen_though_the_model_would_rather_talk():
     replies = {"Well, let me see.": 8, "billing is my guess": 2, "bug": 1}
     result, _ = solve(replies=replies, task=Task(choices=["bug", "billing"]), policy="greedy")
