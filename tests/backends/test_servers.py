@@ -78,8 +78,10 @@ def test_a_false_equation_is_taken_back_and_not_drawn_again():
 
 
 def test_a_reply_is_reflected_on_in_its_own_turn():
-    result, _ = solve(policy="always-reflect", task="math")
-    assert any(step.origin == "reflect" and step.text.strip() for step in result.trajectory.steps)
+    result, server = solve(policy="always-reflect", task="math")
+    (step,) = (step for step in result.trajectory.steps if step.origin == "reflect")
+    prompts = [stand_ins.decode(body["prompt"]) for path, body in server.calls if "completions" in path]
+    assert any(prompt.endswith(f"The answer is {result.answer}.{step.preface}") for prompt in prompts)
 
 
 def test_a_label_is_chosen_though_the_model_would_rather_talk():

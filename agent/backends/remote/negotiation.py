@@ -31,8 +31,8 @@ class Concession(Enum):
     NEW_LIMIT_NAME = ("max_tokens", None)
     ROOM_TO_REASON = (
         "max_(completion_|output_)?tokens",
-        "This model reasons out of sight before it replies. Each reply may take that many more tokens, up "
-        "to the backend option hidden_tokens, and they can take the total past --max-tokens.",
+        "This model reasons out of sight before it replies. That can take the total past --max-tokens; the "
+        "backend option hidden_tokens limits it for each reply.",
     )
     NO_SYSTEM_ROLE = (
         r"\bsystem\b|developer instruction|roles must alternate",
