@@ -69,10 +69,12 @@ class Output:
 
     def inside(self, text: str, *, finished: bool) -> tuple[int, int]:
         """Where the value stands in the JSON that the model wrote."""
-        wrapping = _WRAPPING.match(text) if self.wrapped else None
+        indent = len(text) - len(text.lstrip())
+        wrapping = _WRAPPING.match(text, indent) if self.wrapped else None
         if wrapping is None:
             return 0, len(text)
-        return wrapping.end(), len(text.removesuffix("}").rstrip()) if finished else len(text)
+        unwrapped = text.rstrip().removesuffix("}").rstrip() if finished else text
+        return wrapping.end(), len(unwrapped)
 
     def so_far(self, text: str) -> Any:
         """The plain data in JSON that is being written."""
@@ -81,10 +83,7 @@ class Output:
 
     def validate(self, text: str) -> Validated:
         """Raises `Invalid`. Anything else comes from a validator of the user's."""
-        try:
-            data = _DECODER.decode(text)
-        except (ValueError, RecursionError) as error:
-            raise Invalid([Reject(f"The reply is not JSON: {error}.")]) from None
+        data = decode(text)
         if self._validator:
             errors = self._validator.iter_errors(data)
             complaints = [_complaint(error.instance_path, error.message) for error in errors]
@@ -119,6 +118,18 @@ class Output:
         return found or (0, len(reply))
 
 
+def decode(text: str) -> Any:
+    """Plain data that can be written out again. Raises `Invalid`."""
+    try:
+        data = _DECODER.decode(text)
+        json.dumps(data, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise Invalid([Reject("The reply is not JSON: a string has half of a surrogate pair.")]) from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid([Reject(f"The reply is not JSON: {error}.")]) from None
+    return data
+
+
 def load_output(given: Any) -> Output:
     """From a pydantic model, any type that pydantic can adapt, or a JSON Schema. Raises `InputError`."""
     if isinstance(given, Mapping):
@@ -145,7 +156,7 @@ def _of_type(given: Any) -> Output:
     except (PydanticUserError, TypeError) as error:
         cause = str(error).splitlines()[0].partition(". ")[0]
         raise InputError(f"The output {given!r:.60} has no JSON form ({cause}). {_KINDS}") from None
-    return Output(schema, adapter)
+    return Output(schemas.without_infinities(schema), adapter)
 
 
 def _validator(schema: Schema) -> Any:
@@ -163,29 +174,48 @@ def _refuse_fetch(uri: str) -> NoReturn:
 
 def _grammar(schema: Schema) -> tuple[Grammar | None, str | None]:
     """The strictest grammar to be had, and a note if it falls short of the schema."""
+    narrow = schemas.for_decoding(schema)
+    compiled, cause = _compile(narrow, lenient=False)
+    if compiled:
+        return Grammar(json.dumps(narrow), compiled), None
+    note = f"The grammar cannot express all of the schema ({cause}), so replies are validated and retried."
+    compiled, _ = _compile(narrow, lenient=True)
+    if not compiled:
+        narrow = schemas.loosened(narrow, _is_expressible)
+        compiled, _ = _compile(narrow, lenient=True)
+    return Grammar(json.dumps(narrow), compiled) if compiled else None, note
+
+
+def _compile(schema: Schema, *, lenient: bool) -> tuple[str | None, str]:
+    """The grammar, or else why there is none. A `lenient` one passes over the keywords that it lacks."""
     from llguidance import LLMatcher
 
-    narrow = schemas.for_decoding(schema)
-    note = None
-    for lenient in (False, True):
-        layout: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-        layout |= {"whitespace_pattern": None, "lenient": lenient, "coerce_one_of": lenient}
-        compiled = LLMatcher.grammar_from_json_schema(narrow, overrides=layout)
-        failed, messages = LLMatcher.validate_grammar_with_warnings(compiled)
-        if not failed:
-            return Grammar(json.dumps(narrow), compiled), note
-        cause = " ".join(messages[0].split()).partition(". Enable")[0][:200]
-        if cause.startswith("Unsatisfiable"):
-            raise InputError(f"No value can satisfy the schema: {cause.partition(': ')[2]}.")
-        note = (
-            f"The grammar cannot express all of the schema ({cause}), so replies are validated and retried."
-        )
-    return None, note
+    layout: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    layout |= {"whitespace_pattern": None, "lenient": lenient, "coerce_one_of": lenient}
+    try:
+        compiled = LLMatcher.grammar_from_json_schema(schema, overrides=layout)
+    except ValueError as error:  # an integer of over 64 bits
+        return None, str(error)[:200]
+    failed, messages = LLMatcher.validate_grammar_with_warnings(compiled)
+    if not failed:
+        return compiled, ""
+    cause = " ".join(messages[0].split()).partition(". Enable")[0][:200]
+    if cause.startswith("Unsatisfiable"):
+        raise InputError(f"No value can satisfy the schema: {cause.partition(': ')[2]}.")
+    return None, cause
+
+
+def _is_expressible(constraint: Schema) -> bool:
+    try:
+        return _compile(constraint, lenient=True)[0] is not None
+    except InputError:  # only this part is ruled out
+        return True
 
 
 def _complaint(keys: list[str | int], message: str) -> Reject:
     path = dotted(tuple(keys))
     message = message.removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    message = message or "A validator of the output failed."
     return Reject(f"{path}: {message}" if path else message, at=path or None)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,7 +22,10 @@ _ONE = ("items", "additionalProperties", "not", "contains", "if", "then", "else"
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _COMBINING = {"anyOf", "oneOf", "$ref", "if", "not", "dependentSchemas", "dependentRequired", "dependencies"}
+_MADE_OF = {"anyOf", "oneOf", "allOf", "$ref"}
 _OPEN = {"additionalProperties", "patternProperties", "minProperties", "maxProperties"}
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_CONSTRAINTS = {"pattern": "string"} | dict.fromkeys(_BOUNDS, "number")
 
 
 def as_text(schema: Schema) -> str:
@@ -31,7 +35,7 @@ def as_text(schema: Schema) -> str:
         inner = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
         if len(level) > MAX_BYTES:
-            break
+            raise InputError(f"The schema takes more than the limit of {MAX_BYTES:,} bytes. Shorten it.")
     if level:
         raise InputError(f"The schema is nested more than {MAX_DEPTH} deep. Flatten it, or use $ref.")
     try:
@@ -128,9 +132,40 @@ def types_of(root: Schema, node: Any) -> set[str]:
     return {name for names in declared for name in ([names] if isinstance(names, str) else names)}
 
 
+def allows_null(nodes: list[Schema]) -> bool:
+    """Whether any of a field's `alternatives` does. One that says nothing of its type allows it."""
+    ends = [node for node in nodes if "type" in node or not _MADE_OF & node.keys()]
+    return not ends or any("null" in node.get("type", "null") and None in _choices(node) for node in ends)
+
+
+def _choices(node: Schema) -> list[Any]:
+    return [node["const"]] if "const" in node else list(node.get("enum", [None]))
+
+
+def without_infinities(schema: Schema) -> Schema:
+    """A Python type may have one as a default or a bound, and JSON has no way to write it."""
+    finite = copy.deepcopy(schema)
+    for node in walk(finite):
+        for key in ("default", *_BOUNDS):
+            if isinstance(node.get(key), float) and not math.isfinite(node[key]):
+                del node[key]
+    return finite
+
+
+def loosened(schema: Schema, keeps: Callable[[Schema], bool]) -> Schema:
+    """Without the patterns and bounds that `keeps` refuses, when it is given each as a schema of its own."""
+    loose = copy.deepcopy(schema)
+    for node in walk(loose):
+        for key, kind in _CONSTRAINTS.items():
+            if key in node and not keeps({"type": kind, key: node[key]}):
+                del node[key]
+    return loose
+
+
 def wrapped(schema: Schema, key: str) -> Schema:
     """That of an object with one property, which follows the schema."""
     inner = copy.deepcopy(schema)
+    inner.pop("$id", None)  # pointers would start from it
     for node in walk(inner):
         if node.get("$ref", "").partition("/")[0] == "#":
             node["$ref"] = f"#/properties/{key}{node['$ref'][1:]}"
@@ -145,10 +180,13 @@ def for_prompt(schema: Schema) -> str:
     shown = copy.deepcopy(schema)
     for node in walk(shown):
         for name, inner in node.get("properties", {}).items():
-            if isinstance(inner, dict) and inner.get("title") == name.replace("_", " ").title():
+            if not isinstance(inner, dict):
+                continue
+            if inner.get("title") == name.replace("_", " ").title():
                 del inner["title"]
-            if isinstance(inner, dict) and inner.get("type") in ("string", "number", "integer"):
-                inner["type"] = inner["type"] if {"enum", "const"} & inner.keys() else [inner["type"], "null"]
+            is_plain = inner.get("type") in ("string", "number", "integer")
+            if is_plain and not {"enum", "const"} & inner.keys():
+                inner["type"] = [inner["type"], "null"]
         if node.get("default", ...) is None:
             del node["default"]
     return json.dumps(shown, ensure_ascii=False)
@@ -157,10 +195,12 @@ def for_prompt(schema: Schema) -> str:
 def for_decoding(schema: Schema) -> Schema:
     """A narrower schema: no properties but those listed, and null where one could be left out.
 
-    The grammar then forces every key. A schema that builds an object from several parts is left as it is.
+    The grammar then forces every key. A union's tag is written even if it has a default, since validation
+    needs it. A schema that builds an object from several parts is left as it is.
     """
     narrow = copy.deepcopy(schema)
     nodes = list(walk(narrow))
+    _require_tags(narrow, nodes)
     if any("allOf" in node or ("properties" in node and _COMBINING & node.keys()) for node in nodes):
         return narrow
     for node in nodes:
@@ -168,12 +208,23 @@ def for_decoding(schema: Schema) -> Schema:
         required = node.get("required", [])
         if not properties or not properties.keys() >= set(required):
             continue
+        node.setdefault("type", "object")
         if not _OPEN & node.keys():
             node["additionalProperties"] = False
         if "maxProperties" not in node:
             nullable = [name for name, inner in properties.items() if _means_null(narrow, inner)]
             node["required"] = [name for name in properties if name in required or name in nullable]
     return narrow
+
+
+def _require_tags(root: Schema, nodes: list[Schema]) -> None:
+    for union in nodes:
+        discriminator = union.get("discriminator")
+        tag = discriminator.get("propertyName") if isinstance(discriminator, dict) else None
+        for member in alternatives(root, [union]) if isinstance(tag, str) else ():
+            required = member.get("required", [])
+            if tag in member.get("properties", ()) and tag not in required:
+                member["required"] = [*required, tag]
 
 
 def _means_null(root: Schema, node: Any) -> bool:

@@ -113,9 +113,50 @@ def test_a_schema_within_the_limits_or_with_an_ending_recursion_is_taken():
 def test_what_the_grammar_cannot_express_is_noted():
     partly = load_output({"type": "array", "uniqueItems": True})
     assert partly.grammar and "uniqueItems" in partly.note
-    not_at_all = load_output({"type": "string", "pattern": "^(?=a)"})
-    assert not_at_all.grammar is None and "validated and retried" in not_at_all.note
     assert load_output(Invoice).note is None
+
+
+@pytest.mark.parametrize(
+    "hard",
+    [
+        {"type": "string", "pattern": "^(?=a)"},
+        {"type": "string", "pattern": r"\bword\b"},
+        {"type": "number", "maximum": 1e308},
+        {"type": "integer", "maximum": 2**64},
+    ],
+)
+def test_a_constraint_that_the_grammar_lacks_costs_no_other(hard):
+    easy = {"type": "string", "pattern": "^a$"}
+    output = load_output({"type": "object", "properties": {"hard": hard, "easy": easy}})
+    assert "validated and retried" in output.note
+    assert json.loads(output.grammar.schema)["properties"] == {"hard": {"type": hard["type"]}, "easy": easy}
+
+
+def test_a_wrapped_schema_with_an_id_keeps_its_references():
+    schema = {"$id": "urn:example:flag", "$defs": {"flag": {"type": "boolean"}}, "$ref": "#/$defs/flag"}
+    assert load_output(schema).note is None
+
+
+def test_properties_with_no_type_are_written_as_an_object():
+    assert for_decoding({"properties": {"a": {}}})["type"] == "object"
+
+
+def test_a_default_may_be_infinite():
+    class Range(BaseModel):
+        most: float = float("inf")
+
+    assert load_output(Range).validate("{}").value == Range()
+
+
+def test_the_tag_of_a_union_is_written_though_it_has_a_default():
+    class Cat(BaseModel):
+        kind: Literal["cat"] = "cat"
+
+    class Dog(BaseModel):
+        kind: Literal["dog"] = "dog"
+
+    narrow = for_decoding(load_output(Annotated[Cat | Dog, Field(discriminator="kind")]).schema)
+    assert [member["required"] for member in narrow["$defs"].values()] == [["kind"], ["kind"]]
 
 
 def test_the_decoding_schema_forces_keys_that_may_be_null_and_allows_no_others():
