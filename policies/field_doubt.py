@@ -80,17 +80,18 @@ def _doubted_from(t: Trajectory, tip: Step, votes: FieldVotes, low_risk: float) 
     A value only repeats the reasoning before it, so there they start afresh.
     """
     path = t.path(tip.id)
-    compared = votes.compared(tip)
-    unlikely = [
-        step for step in path if any(_is_unlikely(field, step) for field in step.fields if field in compared)
-    ]
-    reasoning = [step for step in path if not (step.in_value or step.fields)]
-    if any(step.in_value for step in path) and not any(
-        step.text.strip() for step in path if not step.in_value
-    ):
+    compared = {field.path for field in votes.compared(tip)}
+    unlikely = [step for step in path if _has_unlikely_field(step, compared)]
+    has_prose = any(step.text.strip() for step in path if not step.in_value)
+    if tip.in_value and not has_prose:
         return [step.parent for step in unlikely[:1]]
-    risky = bool(reasoning) and any(step.working for step in reasoning) and trace_risk(reasoning) >= low_risk
+    reasoning = [step for step in path if not (step.in_value or step.fields)]
+    risky = any(step.working for step in reasoning) and trace_risk(reasoning) >= low_risk
     return [ROOT] if unlikely or (risky and compared) else []
+
+
+def _has_unlikely_field(step: Step, compared: set[str]) -> bool:
+    return any(_is_unlikely(field, step) for field in step.fields if field.path in compared)
 
 
 def _is_unlikely(field: Field, step: Step) -> bool:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import inspect
 import os
 import threading
 from collections.abc import Awaitable
 from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -29,7 +31,7 @@ class Caller:
         if self._stopped:
             raise StoppedError("Stopped before an answer was reached.")
         try:
-            outcome = check(attempt)
+            outcome = check(_own_copy(attempt))
             if inspect.isawaitable(outcome):
                 outcome = self._wait_for(outcome)
         except CannotCheck:
@@ -38,7 +40,7 @@ class Caller:
             raise type(error)(f"The check {check.name}: {error}") from error
         except (ValueError, AssertionError) as error:
             outcome = str(error) or False
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise DemurError(
                 f"The check {check.name} raised {describe(error)}. Correct the check."
             ) from error
@@ -52,12 +54,37 @@ class Caller:
 
     def _wait_for(self, outcome: Awaitable[Any]) -> Any:
         async def awaited() -> Any:
-            return await outcome
+            try:
+                return await outcome
+            except (SystemExit, KeyboardInterrupt) as error:  # a task that raised it would stop the loop
+                return _Raised(error)
 
         self._pending = asyncio.run_coroutine_threadsafe(awaited(), self._loop or _shared_loop(os.getpid()))
         if self._stopped:
             self._pending.cancel()
-        return self._pending.result()
+        result = self._pending.result()
+        if isinstance(result, _Raised):
+            raise result.error
+        return result
+
+
+@dataclass(frozen=True)
+class _Raised:
+    error: BaseException
+
+
+def _own_copy(attempt: Attempt) -> Attempt:
+    """What a check changes must reach neither the answer nor another check."""
+    shared = {name: getattr(attempt, name) for name in ("value", "row", "field_value", "field_schemas")}
+    copies = {name: _copied(data) for name, data in shared.items()}
+    return replace(attempt, step=copy.copy(attempt.step), **copies)
+
+
+def _copied(data: Any) -> Any:
+    try:
+        return copy.deepcopy(data)
+    except Exception:  # it holds something such as a lock or a connection
+        return data
 
 
 @cache
@@ -70,11 +97,11 @@ def _shared_loop(process: int) -> asyncio.AbstractEventLoop:
 
 def _as_rejection(outcome: Any, check: Check) -> Reject | None:
     if type(outcome).__name__ in ("bool", "bool_"):  # NumPy has its own
-        return None if outcome else Reject(f"The check {check.name} failed.")
+        return None if outcome else Reject("")
     if outcome is None or isinstance(outcome, Reject):
         return outcome
     if isinstance(outcome, str):
-        return Reject(outcome or f"The check {check.name} failed.")
+        return Reject(outcome)
     raise DemurError(
         f"The check {check.name} returned {outcome!r:.60}. Return None or True to pass, and False, a message "
         "or a Reject to reject."

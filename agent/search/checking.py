@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from demur.core.checks import Attempt, CannotCheck, Check, Reject
-from demur.core.json_fields import Leaf, leaves, partial_value
-from demur.core.trajectory import CheckResult, Step, Trajectory, last_attempt, reply_of
+from demur.core.json_fields import Leaf, partial_value
+from demur.core.trajectory import CheckResult, Step, Trajectory, reply_of
 from demur.errors import DemurError
 from demur.search.calling import Caller
-from demur.search.fields import places_of, read_field
-from demur.search.places import Place, Text
+from demur.search.fields import read_field
+from demur.search.rejections import locate
+from demur.search.replies import Reply
 from demur.tasks.output import Invalid
 from demur.tasks.schemas import field_schemas
 from demur.tasks.task import Task
@@ -41,9 +39,9 @@ class Checker:
         """Give a step its fields and its checks' results, and a fault if one of them failed."""
         if step.end not in (None, "stop"):
             return
-        reply = _Reply(self.t.path(step.id))
-        if self.output:
-            self._read_value(reply, step)
+        reply = Reply(self.t.path(step.id), self.output)
+        if self.output and reply.value:
+            step.fields = [read_field(reply.value, leaf, self.output.schema) for leaf in reply.new_leaves]
         results = list(self._results(reply, step))
         failed = [result for result in results if result.outcome != "passed"]
         names = {result.name for result in failed}
@@ -54,52 +52,46 @@ class Checker:
             step.fault = first.message
             step.fault_kind = "check" if first.outcome == "rejected" else "unchecked"
 
-    def _read_value(self, reply: _Reply, step: Step) -> None:
-        """JSON that was written freely is read only once the reply has ended."""
-        assert self.output
-        if step.in_value:
-            written = Text.of_value(reply.path)
-        elif step.end:
-            written = reply.prose.part(*self.output.find(reply.prose.text))
-        else:
-            return
-        reply.value = written.part(*self.output.inside(written.text, finished=bool(step.end)))
-        text = reply.value.text
-        with suppress(ValueError, RecursionError):  # it is not JSON, which validation will say
-            (json.loads if step.end else _readable)(text)
-            reply.leaves = leaves(text, finished=bool(step.end))
-        known = sum(len(earlier.fields) for earlier in last_attempt(reply.path))
-        reply.new_leaves = reply.leaves[known:]
-        step.fields = [read_field(reply.value, leaf, self.output.schema) for leaf in reply.new_leaves]
-
-    def _results(self, reply: _Reply, step: Step) -> Iterator[CheckResult]:
-        text = reply_of(reply.path)
-        so_far = partial_value(reply.value.text) if reply.value else None
-        complaints = self._validate(reply, step) if self.output and step.end else []
-        attempt = Attempt(self.t.question, text, step, step.answer, so_far, None, self.row, bool(step.end))
+    def _results(self, reply: Reply, step: Step) -> Iterator[CheckResult]:
+        validation = self._validate(reply, step) if self.output and step.end else []
+        attempt = Attempt(
+            question=self.t.question,
+            text=reply_of(reply.path),
+            step=reply.newest(),
+            answer=step.answer,
+            row=self.row,
+            finished=bool(step.end),
+        )
         for leaf in reply.new_leaves:
-            about_field = self._about(reply, leaf, attempt)
-            yield from self._run("field", reply, about_field, at=leaf.path)
-        yield from (reply.rejected(SCHEMA, complaint) for complaint in complaints)
-        yield from self._run("step", reply, attempt)
-        if step.end and not complaints:
-            if self.output:
-                yield CheckResult(SCHEMA, "passed")
-            yield from self._run("reply", reply, replace(attempt, value=self.values.get(step.id)))
+            for check in self._on("field"):
+                yield self._result(check, reply, self._about(reply, leaf, attempt), leaf)
+        yield from (result for result in validation if result.outcome != "passed")
+        for check in self._on("step"):
+            so_far = partial_value(reply.value.text) if reply.value else None
+            yield self._result(check, reply, replace(attempt, value=so_far))
+        if step.end and all(result.outcome == "passed" for result in validation):
+            yield from validation
+            for check in self._on("reply"):
+                yield self._result(check, reply, replace(attempt, value=self.values.get(step.id)))
 
-    def _validate(self, reply: _Reply, step: Step) -> list[Reject]:
+    def _on(self, when: str) -> list[Check]:
+        return [check for check in self.checks if check.on == when]
+
+    def _validate(self, reply: Reply, step: Step) -> list[CheckResult]:
         assert self.output and reply.value
         try:
             validated = self.output.validate(reply.value.text)
         except Invalid as invalid:
-            return invalid.complaints
+            return [_rejected(SCHEMA, complaint, reply) for complaint in invalid.complaints]
+        except CannotCheck as obstacle:
+            return [_unchecked(SCHEMA, obstacle)]
         except Exception as error:
             raise DemurError(f"A validator of the output raised {describe(error)}. Correct it.") from error
         self.values[step.id] = validated.value
         step.answer = validated.json
-        return []
+        return [CheckResult(SCHEMA, "passed")]
 
-    def _about(self, reply: _Reply, leaf: Leaf, attempt: Attempt) -> Attempt:
+    def _about(self, reply: Reply, leaf: Leaf, attempt: Attempt) -> Attempt:
         assert self.output and reply.value
         text = reply.value.text
         schemas, _ = field_schemas(self.output.schema, leaf.keys)
@@ -111,80 +103,35 @@ class Checker:
             field_schemas=tuple(schemas),
         )
 
-    def _run(self, on: str, reply: _Reply, attempt: Attempt, at: str | None = None) -> Iterator[CheckResult]:
-        for check in self.checks:
-            if check.on == on:
-                yield self._result(check, reply, attempt, at)
-
-    def _result(self, check: Check, reply: _Reply, attempt: Attempt, at: str | None) -> CheckResult:
+    def _result(self, check: Check, reply: Reply, attempt: Attempt, leaf: Leaf | None = None) -> CheckResult:
         try:
             rejection = self.caller.rejection(check, attempt)
         except CannotCheck as obstacle:
-            return CheckResult(check.name, "unchecked", f"Could not check: {obstacle}"[:MAX_MESSAGE])
+            return _unchecked(check.name, obstacle)
         if rejection is None:
             return CheckResult(check.name, "passed")
-        if rejection.at is None:
-            rejection = replace(rejection, at=at)
-        result = reply.rejected(check.name, rejection)
+        result = _rejected(check.name, rejection, reply, leaf)
         if result.step is None and not attempt.finished:
             result.step = reply.path[-1].id
         return result
 
 
-def _readable(text: str) -> None:
-    """Raises `ValueError` unless the text could begin some JSON."""
-    if partial_value(text) is None:
-        raise ValueError(text)
+def _rejected(name: str, rejection: Reject, reply: Reply, leaf: Leaf | None = None) -> CheckResult:
+    """There is always a message, since it becomes the step's fault."""
+    message = str(rejection.message or "") or f"The check {name} failed."
+    result = CheckResult(name, "rejected", message[:MAX_MESSAGE])
+    try:
+        located = locate(rejection, reply, leaf)
+    except ValueError as error:
+        raise DemurError(
+            f"The check {name} gave a fix that has no JSON form ({error}). Correct it."
+        ) from None
+    if located:
+        place, result.rewrite = located
+        result.step = place.step.id
+        result.tokens = (place.tokens.start, place.tokens.stop)
+    return result
 
 
-class _Reply:
-    """A branch as its checks see it."""
-
-    def __init__(self, path: list[Step]) -> None:
-        self.path = path
-        self.prose = Text.of_prose(path)
-        self.value: Text | None = None
-        self.leaves: list[Leaf] = []
-        self.new_leaves: list[Leaf] = []
-
-    def rejected(self, name: str, rejection: Reject) -> CheckResult:
-        result = CheckResult(name, "rejected", str(rejection.message)[:MAX_MESSAGE])
-        if rejection.at is None:
-            return result
-        at = str(rejection.at)
-        found = self._in_fields(at, rejection.fix) or self._in_text(at, rejection.fix)
-        if found:
-            place, result.rewrite = found
-            result.step = place.step.id
-            result.tokens = (place.tokens.start, place.tokens.stop)
-        return result
-
-    def _in_fields(self, path: str, fix: Any) -> tuple[Place, str | None] | None:
-        """The path of a list or an object stands for its first field, and takes no fix."""
-        leaf = next((leaf for leaf in self.leaves if f"{leaf.path}.".startswith(f"{path}.")), None)
-        places = places_of(self.value, leaf) if self.value and leaf else []
-        if not (self.value and leaf and places):
-            return None
-        if fix is None or leaf.path != path:
-            return places[0], None
-        text = self.value.text
-        exact = self.value.places(leaf.start, leaf.end)[0]
-        ending = self.value.part(leaf.end, leaf.end + 1).text  # so that the model cannot add digits
-        written = _as_json(fix, text[leaf.start : leaf.end])
-        return exact, exact.step.own_text[: exact.start] + written + ending
-
-    def _in_text(self, piece: str, fix: Any) -> tuple[Place, str | None] | None:
-        for text in filter(None, (self.value, self.prose)):
-            start = text.text.rfind(piece)
-            places = text.places(start, start + len(piece)) if start >= 0 else []
-            if places:
-                first = places[0]
-                return first, None if fix is None else first.step.own_text[: first.start] + str(fix)
-        return None
-
-
-def _as_json(fix: Any, replaced: str) -> str:
-    """A number's fix may be given as its digits."""
-    if isinstance(fix, str) and replaced[-1].isdigit() and isinstance(partial_value(f"{fix} "), int | float):
-        return fix
-    return json.dumps(to_jsonable_python(fix), ensure_ascii=False)
+def _unchecked(name: str, obstacle: CannotCheck) -> CheckResult:
+    return CheckResult(name, "unchecked", f"Could not check: {obstacle}"[:MAX_MESSAGE])

@@ -8,7 +8,7 @@ from demur.core.jobs import GRAMMAR_NLL, GRAMMAR_NULL
 from demur.core.json_fields import Leaf
 from demur.core.trajectory import Field
 from demur.search.places import Place, Text
-from demur.tasks.schemas import Schema, field_schemas, types_of
+from demur.tasks.schemas import Schema, allows_null, field_schemas, types_of
 
 ABSENT = 0.25
 """A value is taken to be missing if the model gave null this probability. For one that is there it gives
@@ -25,8 +25,8 @@ def read_field(value: Text, leaf: Leaf, schema: Schema) -> Field:
         probability = 1.0
     wanted_null = max(_signal(places, GRAMMAR_NULL), default=0.0) > ABSENT and written[0] not in "[{"
     types = {name for each in schemas for name in types_of(schema, each)}
-    absent = wanted_null or (written == "null" and bool(types) and not types & {"null", "array", "object"})
-    return Field(leaf.path, written, probability, required, absent)
+    wrote_null = written == "null" and not (allows_null(schemas) or types & {"array", "object"})
+    return Field(leaf.path, written, probability, required, absent=wanted_null or wrote_null)
 
 
 def places_of(value: Text, leaf: Leaf) -> list[Place]:

@@ -48,6 +48,7 @@ def test_a_pass_costs_nothing_more(outcome):
     [
         (lambda attempt: False, "The check <lambda> failed."),
         (lambda attempt: "", "The check <lambda> failed."),
+        (lambda attempt: Reject(""), "The check <lambda> failed."),
         (lambda attempt: "too cold", "too cold"),
         (lambda attempt: Reject("too cold", at="not in the reply", fix="x"), "too cold"),
         (raising(ValueError("too cold")), "too cold"),
@@ -116,6 +117,24 @@ def test_no_check_sees_a_thought():
     )
     assert seen[-1].text == RIGHT
     assert not any("Monday" in attempt.text for attempt in seen)
+
+
+def test_no_step_that_a_check_sees_begins_with_the_end_of_a_thought():
+    seen = []
+    solve(f"<think>I might say Monday</think>{RIGHT}", Check(seen.append, "step"))
+    assert "".join(attempt.step.text for attempt in seen) == RIGHT
+
+
+def test_an_async_check_that_exits_is_a_bug_and_leaves_the_loop_running():
+    async def leaves(attempt):
+        raise SystemExit(1)
+
+    async def passes(attempt):
+        return True
+
+    with pytest.raises(DemurError, match="The check leaves raised SystemExit"):
+        solve(RIGHT, leaves, timeout=60)
+    assert solve(RIGHT, passes, timeout=60).text == RIGHT
 
 
 def test_a_calls_checks_add_to_its_tasks():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from pydantic import BaseModel, field_validator, model_validator
 
-from demur import Agent, Check, DemurError, Reject, Task
+from demur import Agent, Check, DemurError, Reject, Task, checks
 from demur.testing import Scripted
 
 
@@ -181,3 +181,49 @@ def test_a_bare_value_is_unwrapped_and_can_be_mended(kind):
 def test_with_no_grammar_a_null_for_a_required_value_is_not_tried_again(kind):
     result = solve([invoice("null"), invoice(5)], kind=kind)
     assert (result.reason, result.text) == ("unanswerable", "I don't know: I found no value for total.")
+
+
+def test_a_validator_that_rejects_with_no_words_has_rejected():
+    class Silent(Invoice):
+        @model_validator(mode="after")
+        def never(self):
+            raise ValueError
+
+    result = solve(invoice(), Silent)
+    assert (result.reason, result.failed_checks) == ("check", ["A validator of the output failed."])
+
+
+def test_a_validator_may_be_unable_to_check():
+    class Remote(Invoice):
+        @model_validator(mode="after")
+        def known(self):
+            raise checks.CannotCheck("the register is down")
+
+    assert solve(invoice(), Remote).failed_checks == ["Could not check: the register is down"]
+
+
+def test_what_a_check_changes_reaches_neither_the_answer_nor_another_check():
+    def meddles(attempt):
+        attempt.value.prices.append("x")
+        attempt.step.text = ""
+
+    result = solve(invoice(), checks=[meddles, lambda attempt: attempt.value.prices == [2, 3]])
+    assert (result.value.prices, result.text) == ([2, 3], invoice())
+
+
+@KINDS
+def test_space_around_a_wrapped_value_does_not_count(kind):
+    assert solve('\n {"answer": 51}\n', int, kind).value == 51
+
+
+@KINDS
+def test_half_a_surrogate_pair_is_no_value(kind):
+    result = solve([r'["\ud83d"]', r'["\ud83d\ude42"]'], {"type": "array"}, kind)
+    assert result.value == ["🙂"]
+
+
+@pytest.mark.parametrize("other", [{}, {"const": None}, {"enum": [1, None]}])
+def test_a_null_that_the_schema_allows_is_a_value(other):
+    field = {"anyOf": [{"type": "string"}, other]}
+    schema = {"type": "object", "properties": {"a": field}, "required": ["a"]}
+    assert solve('{"a": null}', schema).value == {"a": None}
