@@ -9,7 +9,7 @@ from textwrap import dedent
 
 from demur.core.checks import Attempt
 
-_BLOCK = re.compile(r"```(?P<language>[\w+-]*)[ \t]*\n(?P<code>.*?)(?P<closed>^[ \t]*```|\Z)", re.S | re.M)
+_BLOCK = re.compile(r"```(?P<language>[\w+-]*)[ \t\r]*\n(?P<code>.*?)(?P<closed>^[ \t]*```|\Z)", re.S | re.M)
 
 
 @dataclass(frozen=True)

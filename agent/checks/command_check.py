@@ -57,7 +57,9 @@ class _Command:
 
     async def __call__(self, attempt: Attempt) -> str | None:
         """Files stand in for pipes, so a program that reads nothing or prints without end blocks nothing."""
-        reply = attempt.answer if attempt.step and attempt.step.fields else attempt.text
+        step = attempt.step
+        is_typed = attempt.value is not None or (step and (step.in_value or step.fields))
+        reply = attempt.answer if is_typed else attempt.text
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
             given.write(f"{reply}\n".encode(errors="replace"))
             given.seek(0)

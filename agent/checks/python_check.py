@@ -8,17 +8,18 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from textwrap import dedent
 
 from demur.checks import sandbox
 from demur.checks.code_blocks import Code, code_in
-from demur.checks.python_names import defined_names, unknown_name
+from demur.checks.python_names import defined_names, definitions_for, free_names, unknown_name
 from demur.core.checks import Attempt, CannotCheck, Check, Reject
 from demur.errors import InputError
 
 _LANGUAGES = ("python", "py", "python3")
-_DEFINES = re.compile(r"^\s*(?:async def|def|class) \w+", re.MULTILINE)
+_DEFINES = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.MULTILINE)
 _OPENS_AS_CODE = re.compile(r"(?:def \w+\(|class \w+[:(]|import \w+\n|from [\w.]+ import )")
 _FUNCTION = re.compile(r"^def \w+", re.MULTILINE)
 _UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
@@ -56,7 +57,9 @@ def python(tests: str | Sequence[str], *, seconds: float = 2.0, megabytes: int =
     except SyntaxError as error:
         raise InputError(f"A test of checks.python is not Python: {error.msg}, in {error.text!r}.") from None
     given = set().union(*map(defined_names, trees))
-    return Check(_Python(sources, given, sandbox.Limits(seconds, int(megabytes))), on="step", name="python")
+    tested = set().union(*map(free_names, trees)) - given
+    limits = sandbox.Limits(seconds, int(megabytes))
+    return Check(_Python(sources, given, tested, limits), on="step", name="python")
 
 
 @dataclass(frozen=True)
@@ -64,28 +67,40 @@ class _Python:
     tests: list[str]
     given: set[str]
     """The names that the tests define."""
+    tested: set[str]
+    """The names that they use and do not define."""
     limits: sandbox.Limits
 
     def __call__(self, attempt: Attempt) -> Reject | None:
-        code = _chosen(code_in(attempt, _LANGUAGES))
+        blocks = code_in(attempt, _LANGUAGES)
+        code = _chosen(blocks, self.tested)
         if code is None or not code.written.strip():
             return Reject("The reply has no Python code.") if attempt.finished else None
         is_program = _DEFINES.search(code.written) if code.fenced else _OPENS_AS_CODE.match(code.written)
         if not (attempt.finished or is_program):
             return None
         try:
-            return self._read(code) or (self._run(code) if attempt.finished else None)
+            return self._judge(code, blocks[: blocks.index(code)], attempt.finished)
         except (RecursionError, MemoryError):
             raise CannotCheck("the code is nested too deeply to read.") from None
 
-    def _read(self, code: Code) -> Reject | None:
+    def _judge(self, code: Code, earlier: list[Code], finished: bool) -> Reject | None:
         try:
             tree = _parse(code)
         except SyntaxError as error:
             line = (error.text or "").strip()
             return Reject(f"SyntaxError: {error.msg}, in `{line}`", at=code.from_line(error.lineno or 1))
-        name = unknown_name(tree, whole=code.whole, given=self.given) if tree else None
-        if tree is None or name is None:
+        if tree is None:
+            return None
+        helpers = definitions_for(tree, _readable(earlier))
+        rejection = self._read(code, tree, self.given | defined_names(helpers))
+        if rejection or not finished:
+            return rejection
+        return self._run(code, ast.unparse(helpers))
+
+    def _read(self, code: Code, tree: ast.Module, given: set[str]) -> Reject | None:
+        name = unknown_name(tree, whole=code.whole, given=given)
+        if name is None:
             return None
         message = f"NameError: name '{name.id}' is not defined"
         if _is_module(name.id, tree) and code.written == code.source:
@@ -93,8 +108,8 @@ class _Python:
             return Reject(message, at=code.from_line(1), fix=f"import {name.id}\n\n{opening}\n")
         return Reject(message, at=code.from_line(name.lineno))
 
-    def _run(self, code: Code) -> Reject | None:
-        failed = sandbox.run(code.source, self.tests, self.limits)
+    def _run(self, code: Code, helpers: str) -> Reject | None:
+        failed = sandbox.run(code.source, self.tests, self.limits, before=helpers)
         if failed is None:
             return None
         what = f"`{failed.test}` failed" if failed.test else "The code failed"
@@ -108,10 +123,20 @@ class _Python:
         return Reject(message)
 
 
-def _chosen(blocks: list[Code]) -> Code | None:
-    """The last block that defines something. Those after it show its use."""
+def _chosen(blocks: list[Code], tested: set[str]) -> Code | None:
+    """The last block that defines what is tested, or else anything. Those after it show its use."""
     defining = [block for block in blocks if _DEFINES.search(block.written)]
-    return defining[-1] if defining else next(iter(blocks), None)
+    on_test = [block for block in defining if tested.intersection(_DEFINES.findall(block.written))]
+    candidates = on_test or defining or blocks[:1]
+    return candidates[-1] if candidates else None
+
+
+def _readable(blocks: list[Code]) -> list[ast.Module]:
+    trees = []
+    for block in blocks:
+        with suppress(SyntaxError):
+            trees.append(ast.parse(block.source, _FILE))
+    return trees
 
 
 def _parse(code: Code) -> ast.Module | None:

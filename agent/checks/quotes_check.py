@@ -9,6 +9,8 @@ from demur.core.checks import Attempt, Check, Reject
 from demur.errors import InputError
 
 _NOT_COPIED = {"enum", "const", "format"}
+_LETTER = r"[A-Za-zÀ-ÖØ-öø-\u024f\u0386-\u052f\u1e00-\u1eff]"
+"""Latin, Greek or Cyrillic. Not every script sets its words apart."""
 _ALIKE = {mark: f"[{marks}]" for marks in ("'‘’", '"“”', "-‐‑–—") for mark in marks}
 
 
@@ -48,9 +50,9 @@ def _check(source: str | None, attempt: Attempt) -> Reject | None:
 
 
 def _whole_words(quote: str, pattern: str) -> str:
-    """A quotation may not start or end inside a number or a word of ASCII letters: "1" is not in "12"."""
+    """A quotation may not start or end inside a number or a word: "1" is not in "12"."""
 
     def kind(letter: str) -> str:
-        return r"\d" if letter.isdigit() else "[A-Za-z]" if letter.isascii() and letter.isalpha() else "(?!)"
+        return next((each for each in (r"\d", _LETTER) if re.match(each, letter)), "(?!)")
 
     return f"(?<!{kind(quote[:1])}){pattern}(?!{kind(quote[-1:])})"

@@ -4,31 +4,18 @@ from __future__ import annotations
 
 import ast
 import atexit
-import builtins
-import collections
 import os
-import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from typing import Any
 
+from demur.checks.sandbox_gaps import is_gap
 from demur.core.checks import CannotCheck
 
-_CODE = "<python-input-0>"
+_CODE = "<python-input-1>"
 _LAST_RETURN = "_demur_returns"
-_UNSUPPORTED = re.compile(r"not (yet )?support|not (yet )?implemented", re.IGNORECASE)
-_NAMES_THE_SANDBOX = re.compile(r"monty|not yet|this environment", re.IGNORECASE)
-_MISSING = (
-    re.compile(
-        r"(?:module |type object )?'(?:\w+\.)?(?P<owner>\w+)'(?: object)? has no attribute '(?P<name>\w+)'"
-    ),
-    re.compile(r"cannot import name '(?P<name>\w+)' from '(?P<owner>\w+)'.*"),
-    re.compile(r"(?P<owner>)name '(?P<name>\w+)' is not defined"),
-)
 
 
 @dataclass(frozen=True)
@@ -47,13 +34,17 @@ class Failed:
     """Of the code: where the error was raised, or else the last `return` to run."""
 
 
-def run(code: str, tests: Sequence[str], limits: Limits) -> Failed | None:
-    """Raises `CannotCheck` if real Python might have run what the sandbox could not."""
+def run(code: str, tests: Sequence[str], limits: Limits, *, before: str = "") -> Failed | None:
+    """`before` defines what the code needs.
+
+    Raises `CannotCheck` if real Python might have run what the sandbox could not.
+    """
     from pydantic_monty import MontyCrashedError, MontyError
 
     running = None
     try:
         with _session(limits) as session:
+            session.feed_run(before or "pass", print_callback=_ignore)  # an empty input gets no number
             session.feed_run(code, print_callback=_ignore)
             for running in tests:
                 session.feed_run(running, print_callback=_ignore)
@@ -61,13 +52,13 @@ def run(code: str, tests: Sequence[str], limits: Limits) -> Failed | None:
         raise CannotCheck(f"the sandbox stopped ({crash}).") from None
     except MontyError as failure:
         error = failure.exception()
-        if _is_the_sandboxes(error):
+        if is_gap(error, f"{before}\n{code}"):
             raise CannotCheck(f"the sandbox cannot run this code ({error}).") from None
         frames = failure.traceback() if hasattr(failure, "traceback") else []
         lines = [frame.line for frame in frames if frame.filename == _CODE]
         test = next((frame.source_line for frame in frames if frame.filename != _CODE), running)
         if not lines and isinstance(error, AssertionError):
-            lines = _returns(code, tests, limits)
+            lines = _returns(before, code, tests, limits)
         return Failed(_in_words(error, limits), test and test.strip(), lines[-1] if lines else None)
     return None
 
@@ -81,7 +72,7 @@ def _in_words(error: BaseException, limits: Limits) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _returns(code: str, tests: Sequence[str], limits: Limits) -> list[int]:
+def _returns(before: str, code: str, tests: Sequence[str], limits: Limits) -> list[int]:
     """Run it all again, noting the line of the last `return` before the failure."""
     from pydantic_monty import MontyError
 
@@ -93,36 +84,12 @@ def _returns(code: str, tests: Sequence[str], limits: Limits) -> list[int]:
     noting = f"{_LAST_RETURN} = [0]\ndef _demur_note(value, line):\n {_LAST_RETURN}[0] = line\n return value"
     with suppress(MontyError), _session(limits) as session:
         try:
-            for source in (noting, ast.unparse(tree), f"{_LAST_RETURN}[0] = 0", *tests):
+            for source in (noting, before, ast.unparse(tree), f"{_LAST_RETURN}[0] = 0", *tests):
                 session.feed_run(source, print_callback=_ignore)
         except MontyError as failure:
             if isinstance(failure.exception(), AssertionError):
                 return [line for line in session.feed_run(_LAST_RETURN) if line]
     return []
-
-
-def _is_the_sandboxes(error: BaseException) -> bool:
-    """Whether the error is for something that Python has, or a machine may have, and the sandbox lacks."""
-    message = str(error)
-    if isinstance(error, ModuleNotFoundError | PermissionError):
-        return True
-    if _UNSUPPORTED.search(message) and _NAMES_THE_SANDBOX.search(message):
-        return True
-    missing = next(filter(None, (pattern.fullmatch(message) for pattern in _MISSING)), None)
-    return missing is not None and hasattr(_real(missing["owner"], error), missing["name"])
-
-
-def _real(owner: str, error: BaseException) -> Any:
-    """Python's own module or type of that name. The code can raise any message, so few are imported."""
-    if not owner:
-        return builtins
-    is_module = isinstance(error, ImportError) or str(error).startswith("module ")
-    if is_module and (owner in sys.modules or owner in _PLAIN_MODULES):
-        return import_module(owner)
-    return next((getattr(home, owner) for home in (builtins, collections, re) if hasattr(home, owner)), None)
-
-
-_PLAIN_MODULES = {"bisect", "cmath", "copy", "datetime", "decimal", "random", "statistics", "unicodedata"}
 
 
 def _session(limits: Limits) -> Any:

@@ -17,7 +17,7 @@ from demur.errors import InputError
 _LANGUAGES = ("sql", "sqlite")
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _LONGEST_VALUE = 64 << 20  # bytes
-_OPENS_AS_QUERY = re.compile(r"\s*(?:SELECT|WITH)\b")
+_OPENS_AS_QUERY = re.compile(r"(?:\s|--[^\n]*\n|/\*.*?\*/)*+(?:SELECT|WITH)\b", re.DOTALL)
 _UNKNOWN = re.compile(r"no such (?P<kind>table|column|function): \"?(?P<name>.+?)(?:\" - .*)?")
 _NAMED = re.compile(r'ambiguous column name: (.+)|near "(.+)": syntax error')
 
@@ -67,11 +67,8 @@ class _Sql:
         code = (queries or blocks)[-1]
         if attempt.finished:
             return self._judge(code)
-        return (
-            self._look_ahead(code)
-            if queries and (code.fenced or _OPENS_AS_QUERY.match(code.written))
-            else None
-        )
+        is_query = queries and (code.fenced or _OPENS_AS_QUERY.match(code.written))
+        return self._look_ahead(code) if is_query else None
 
     def _look_ahead(self, code: Code) -> Reject | None:
         """A table is known as soon as it is named. A column may yet come with a later table."""
@@ -113,8 +110,8 @@ class _Sql:
             return Reject("Only a query that reads is allowed.")
         unknown = _UNKNOWN.fullmatch(str(error))
         named = _NAMED.fullmatch(str(error))
-        name = unknown["name"] if unknown else named[1] or named[2] if named else None
-        return Reject(f"SQLite: {error}", at=name and _from_name(code.written, name))
+        name = unknown["name"] if unknown else named and (named[1] or named[2])
+        return Reject(f"SQLite: {error}", at=_from_name(code.written, name) if name else None)
 
 
 _OUT_OF_REACH = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_CANTOPEN", "SQLITE_CORRUPT", "SQLITE_IOERR")

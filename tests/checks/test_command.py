@@ -1,9 +1,10 @@
+import asyncio
 import sys
 
 import psutil
 import pytest
 
-from demur import Agent, InputError, checks
+from demur import Agent, Attempt, InputError, Step, checks
 from demur.testing import Scripted
 
 
@@ -20,6 +21,12 @@ def test_the_reply_is_on_standard_input_and_status_0_passes():
 
 def test_a_typed_reply_is_its_json():
     assert solve("import sys; sys.exit(input() != '[1,2]')", "[1, 2]", output=list[int]).value == [1, 2]
+
+
+def test_it_is_the_json_too_if_the_last_step_holds_no_field():
+    check = checks.command([sys.executable, "-S", "-c", "import sys; sys.exit(input() != '7')"])
+    attempt = Attempt(text='{"answer": 7}', step=Step(1, text="}", in_value=True), answer="7", value=7)
+    assert asyncio.run(check(attempt)) is None
 
 
 def test_a_rejection_has_the_end_of_what_was_printed_and_no_shell_reads_the_arguments():

@@ -23,6 +23,9 @@ def while_writing(code):
         "1. The code:\n   ```python\n   def f(x):\n       return 2 * x\n   ```",
         "```python\ndef f(x): return 0\n```\nNo:\n```py\ndef f(x): return 6\n```\n```python\n>>> f(1)\n```",
         "```python\ndef f(x):\n    return twice(x)\n\ndef twice(x):\n    return x + x",
+        "```python\r\ndef f(x):\r\n    return 2 * x\r\n```",
+        "```python\ndef f(x): return 6\n```\nTest it:\n```python\ndef test_f(): assert f(3) == 6\n```",
+        "```\nimport math\nN = 2\ndef g(x): return math.floor(N * x)\n1 / 0\n```\n```\ndef f(x): return g(x)",
     ],
 )
 def test_right_code_passes(reply):
@@ -39,6 +42,7 @@ def test_right_code_passes(reply):
         ),
         ("def f(x):\n  y = x / 0\n  return y", "ZeroDivisionError", "y = x / 0"),
         ("def f(x):\n  return x.size", "no attribute 'size'", "return x.size"),
+        ("def f(x):\n  return next([6])", "not an iterator", "return next([6])"),
         ("def f(x):\n  return x +\n", "SyntaxError", "return x +"),
         ("def f(x):\n  return 6\nreturn 1", "SyntaxError", "return 1"),
         ("def f(x):\n  return 6 if x else twice(x)", "'twice' is not defined", "return 6 if x else twice(x)"),
@@ -52,6 +56,11 @@ def test_wrong_code_is_rejected_at_its_line(code, message, line):
     rejection = judge(code, seconds=0.2)
     assert message in rejection.message
     assert (rejection.at and rejection.at.splitlines()[0]) == line
+
+
+def test_code_with_a_helper_in_an_earlier_block_is_rejected_at_its_own_line():
+    rejection = judge("def g(x): return x\n```\n```python\ndef f(x):\n  y = g(x)\n  return y")
+    assert rejection.at == "return y"
 
 
 def test_the_failing_assertion_of_several_is_named():
@@ -68,6 +77,10 @@ def test_the_failing_assertion_of_several_is_named():
         "def f(x): return str.maketrans('a', 'b')",
         "from collections import OrderedDict\ndef f(x): return 6",
         "class Mine(Exception): pass\ndef f(x): return 6",
+        "def f(x): return next(y for y in [6])",
+        "class Six:\n  def __len__(self): return 6\ndef f(x): return len(Six())",
+        "def f(x): return pow(2, -1, 11)",
+        "def f(x): return 6\nf.calls = 0",
     ],
 )
 def test_what_the_sandbox_cannot_run_is_not_checked(code):
@@ -91,6 +104,7 @@ def f(x,
     total = [
         helper(item) for item in range(LIMIT)
     ]
+    total = sorted(map(twice, total), key=size)
     for i in range(2):
         if i:
             x = previous

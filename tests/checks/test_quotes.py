@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from demur import Agent, Attempt, checks
 from demur.testing import Scripted
 
-SOURCE = "A table for 12 at 7pm,\nunder  Ana O’Neil (窓側の席)."
+SOURCE = "A table for 12 at 7pm,\nunder  Ana O’Neil (窓側の席), for René."
 
 
 @pytest.mark.parametrize("value", ["12", "7", "7pm", "Ana O’Neil (", "窓側", "", None, 99])
@@ -20,6 +20,7 @@ def test_a_quotation_or_a_value_that_is_no_text_passes(value):
     [
         ("1", None),
         ("An", None),
+        ("Ren", None),
         ("19:00", None),
         (".*", None),
         ("ana o'neil", "Ana O’Neil"),

@@ -55,6 +55,12 @@ def test_a_faulty_query_is_rejected_where_it_fails(shop, query, message, at):
     assert rejection.at == at
 
 
+@pytest.mark.parametrize("comment", ["-- all of them\n", "/* all\nof them */ "])
+def test_a_query_that_opens_with_a_comment_is_told_from_its_result(shop, comment):
+    text = f"```sql\n{comment}SELECT id FROM orders\n```\nIt gives:\n```\n1\n2\n```"
+    assert checks.sql(shop)(Attempt(text=text)) is None
+
+
 def test_nothing_can_be_changed_or_made(shop):
     before = shop.read_bytes()
     other = shop.with_name("other.db")
