@@ -115,18 +115,17 @@ class _Model:
     def _next(self, request: Request) -> Token:
         chances: dict[int, float] = defaultdict(float)
         for rest, weight in self._endings(self._chats[request.prefix[0]], self.piece(request.prefix[2:])):
-            chances[next(iter(self.encode(rest)), _END)] += weight
+            word = _WORD.match(rest)
+            chances[self._id(word[0]) if word else _END] += weight
         total = sum(chances.values())
-        top = [
-            (token, math.log(chances[token] / total)) for token in sorted(chances, key=lambda t: -chances[t])
-        ]
+        ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+        top = [(token, math.log(chances[token] / total)) for token in ranked]
         token, log_prob = top[0]
         if request.temperature:
             weights = [math.exp((each - log_prob) / request.temperature) for _, each in top]
             token, log_prob = random.Random(request.seed).choices(top, weights)[0]
-        return Token(
-            token, self._texts[token], LogProbs(log_prob, [*top, (None, _NEVER)][:TOP]), stops=token == _END
-        )
+        log_probs = LogProbs(log_prob, [*top, (None, _NEVER)][:TOP])
+        return Token(token, self._texts[token], log_probs, stops=token == _END)
 
     def _endings(self, chat: list[Message], written: str) -> list[tuple[str, float]]:
         """How each reply that fits would go on. One that was shown to the model as failed is left out."""
@@ -148,8 +147,9 @@ def _question(chat: list[Message]) -> str:
 def _after(reply: str, written: str) -> str:
     """The rest of a reply, after text that a mend or a hint has made differ from it."""
     words = _WORD.findall(reply)
-    said = _WORD.findall(written)
-    blocks = SequenceMatcher(None, said, words, autojunk=False).get_matching_blocks()
-    sure = [block for block in blocks if block.size > 1 or (block.size and words[block.b] in ",]}")]
+    said = [word.lstrip(" ") for word in _WORD.findall(written)]
+    scripted = [word.lstrip(" ") for word in words]
+    blocks = SequenceMatcher(None, said, scripted, autojunk=False).get_matching_blocks()[:-1]
+    sure = [block for block in blocks if block.size >= min(2, len(said)) or words[block.b] in ",]}"]
     shift = sure[-1].b - sure[-1].a if sure else 0
     return "".join(words[len(said) + shift :])

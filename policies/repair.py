@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle, islice, takewhile
 
 from demur.core.actions import ROOT, Backtrack, Continue, Drop, Move, Verdict
 from demur.core.trajectory import Step, Trajectory
@@ -19,6 +20,8 @@ from demur.policies.forks import best_fork
 
 MENDS = 3
 """The fixes taken in a row with no progress."""
+ONWARD_MENDS = 32
+"""Those taken in a row if each is further on in the reply than the one before."""
 
 
 class Rung(Enum):
@@ -68,9 +71,10 @@ def repair(t: Trajectory, effort: str, *, stepwise: bool = True) -> Sequence[Mov
 def _next_rung(t: Trajectory, rungs: Sequence[Rung], stuck: list[Failure]) -> Move | None:
     """A rung with nothing to try is passed over, and the next stands in for it."""
     since = stuck[0].tip.round
-    moves = sum(move.action == "backtrack" or move.tip is ROOT for move in t.decisions if move.round > since)
+    tries = sum(move.action == "backtrack" or move.tip is ROOT for move in t.decisions if move.round > since)
     mends = sum(_is_mend(t, step) for step in t.steps if step.round > since)
-    return next(filter(None, (_climb(t, rung, stuck) for rung in rungs[moves - mends :])), None)
+    moves = (_climb(t, rung, stuck) for rung in rungs[tries - mends :])
+    return next(filter(None, moves), None)
 
 
 def _is_mend(t: Trajectory, step: Step) -> bool:
@@ -100,7 +104,9 @@ def _mend(t: Trajectory, stuck: list[Failure]) -> Backtrack | None:
         return None
     later = (step for step in t.steps if step.round > stuck[0].tip.round)
     tries = [step for step in later if step.replaces is not None or step.parent is ROOT]
-    if sum(_is_mend(t, step) for step in tries[-MENDS:]) == MENDS:
+    mends = list(takewhile(partial(_is_mend, t), reversed(tries)))
+    is_onward = mends and last.tokens and mends[0] in t.path(last.step.id)
+    if len(mends) >= (ONWARD_MENDS if is_onward else MENDS):
         return None
     return Backtrack(
         last.tip.id, last.step.id, reason=last.message, temperature=last.step.temperature, mend=True

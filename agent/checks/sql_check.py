@@ -64,11 +64,11 @@ class _Sql:
         queries = [block for block in blocks if _OPENS_AS_QUERY.match(block.written.upper())]
         if not blocks:
             return Reject("The reply has no SQL.") if attempt.finished else None
-        code = (queries or blocks)[-1]
+        certain = [block for block in queries if block.fenced or _OPENS_AS_QUERY.match(block.written)]
+        code = (certain or queries or blocks)[-1]  # prose, too, can open with "Select" or "With"
         if attempt.finished:
             return self._judge(code)
-        is_query = queries and (code.fenced or _OPENS_AS_QUERY.match(code.written))
-        return self._look_ahead(code) if is_query else None
+        return self._look_ahead(code) if certain else None
 
     def _look_ahead(self, code: Code) -> Reject | None:
         """A table is known as soon as it is named. A column may yet come with a later table."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +14,8 @@ from demur.core.json_fields import Leaf, containers, dotted, in_string, partial_
 from demur.search.fields import places_of
 from demur.search.places import Place, Text
 from demur.search.replies import Reply
+
+_NEXT_WORD = re.compile(r"\s*\S+")
 
 Located = tuple[Place, str | None]
 """The failing place and, if there is a fix, its step's `own_text` up to the end of that."""
@@ -73,7 +76,11 @@ def _at_piece(text: Text, piece: str, fix: Any) -> Located | None:
     places = text.places(start, start + len(piece)) if start >= 0 else []
     if not places:
         return None
-    return (places[0], None) if fix is None else _with_fix(places[0], str(fix))
+    if fix is None:
+        return places[0], None
+    place, rewrite = _with_fix(places[0], str(fix))
+    next_word = _NEXT_WORD.match(text.text, start + len(piece))
+    return place, rewrite or (next_word and next_word[0])  # a mend must write something
 
 
 def _with_fix(place: Place, fix: str) -> Located:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from demur import Agent, Attempt, InputError, Step, checks
@@ -145,6 +147,13 @@ def test_the_agent_goes_back_to_the_failing_line():
 
 def test_a_reply_that_is_one_typed_string_is_read_as_code():
     assert checks.python(TEST)(Attempt(text='"..."', value="def f(x): return 6")) is None
+
+
+def test_code_in_a_field_is_found_and_mended_there():
+    reply = {"code": "def f(x):\n    return math.floor(x * 2.1)", "why": "It doubles x."}
+    with Agent(backend=Scripted(json.dumps(reply))) as agent:
+        result = agent.solve("Write f.", output=dict[str, str], checks=checks.python(TEST))
+    assert result.value == reply | {"code": f"import math\n\n{reply['code']}"}
 
 
 @pytest.mark.parametrize("tests", [[], "", [3], None, "assert f(3) =="])

@@ -61,6 +61,14 @@ def test_a_query_that_opens_with_a_comment_is_told_from_its_result(shop, comment
     assert checks.sql(shop)(Attempt(text=text)) is None
 
 
+def test_the_query_is_found_among_the_fields_of_a_typed_reply(shop):
+    def typed(query):
+        return checks.sql(shop)(Attempt(value={"query": query, "why": "Select the orders.", "rows": 2}))
+
+    assert typed("SELECT id FROM orders") is None
+    assert typed("SELECT id FROM sales").at == "sales"
+
+
 def test_nothing_can_be_changed_or_made(shop):
     before = shop.read_bytes()
     other = shop.with_name("other.db")

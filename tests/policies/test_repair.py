@@ -92,6 +92,17 @@ def test_fixes_that_never_satisfy_their_check_come_to_an_end():
     assert moves(result)[3] != "mend"
 
 
+def test_fixes_that_each_get_further_are_all_taken():
+    with Agent(backend=Scripted('["ana", "li", "bo", "AND", "jo"]')) as agent:
+        result = agent.solve("Ana, Li, Bo and Jo", output=list[str], checks=checks.quotes())
+    assert (result.value, moves(result)) == (["Ana", "Li", "Bo", "and", "Jo"], ["mend"] * 5)
+
+
+def test_a_fix_can_delete_the_opening_of_a_step():
+    result = solve(f"Sure! {letter()}", lambda a: "Sure" not in a.text or Reject("no", at="Sure! ", fix=""))
+    assert (result.text, moves(result)) == (letter(), ["mend"])
+
+
 def test_a_fix_is_taken_again_on_a_fresh_attempt_and_the_furthest_attempt_is_the_best():
     def check(attempt):
         if "Dear" in attempt.text:
