@@ -5,31 +5,43 @@ from __future__ import annotations
 import json
 import sys
 
+from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
+from demur.cli.reply_text import rendered
 from demur.cli.terminal import console, inert, note, note_once, print_exactly
 from demur.cli.transcript import confidence, footnote, unsure_of, verdict
 from demur.core.events import Result
 
 
-def conclude(result: Result) -> None:
-    watched = console().is_terminal and console(stderr=True).is_terminal
-    if result.trajectory.typed:
-        _print_value(result)
-    else:
-        _print_reply(result, watched)
-    if watched:
-        note(footnote(result.trajectory))
+def conclude(result: Result, working: str = "`demur show`", finding: Text | None = None) -> None:
+    """`working` is the command that shows the steps, and `finding` what came of checking an answer again."""
+    t = result.trajectory
+    if console(stderr=True).is_terminal:
+        note(f"▸ {footnote(t)} · {working}")
     for text in result.notes:
         note_once(text)
+    if finding:
+        console(stderr=t.typed).print(finding, soft_wrap=True)
+    if t.typed:
+        _print_value(result)
+    else:
+        _print_answer(result)
 
 
-def _print_reply(result: Result, watched: bool) -> None:
-    """A reply that was just seen is not repeated, unless it was checked: code is wanted whole."""
+def print_reply(text: str, out: Console) -> None:
+    """Rendered on a terminal. Lines are left for the terminal to wrap, so that each is copied as one."""
+    out.print(Segments(rendered(text) if out.is_terminal else [Segment(inert(text) + "\n")]), crop=False)
+
+
+def _print_answer(result: Result) -> None:
     t = result.trajectory
-    repeated = not watched or (t.checked and not t.expects_answer)
-    if repeated and result.status == "answered" and result.text != result.answer:
-        print_exactly(inert(result.text))
+    if result.status == "answered" and result.text != result.answer:
+        if t.checked:  # what passed the checks is given as it is
+            print_exactly(inert(result.text))
+        else:
+            print_reply(result.text, console())
     line = verdict(t)
     if line:
         console().print(line, soft_wrap=True)

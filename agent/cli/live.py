@@ -1,4 +1,4 @@
-"""Following a solve on standard error, and printing its result."""
+"""Following a solve on standard error."""
 
 from __future__ import annotations
 
@@ -33,10 +33,13 @@ class _Tail:
 
 
 def follow(events: Events, *, quiet: bool = False) -> Result:
-    """Show the events until the result. In a pipe they are plain lines, or with `quiet` nothing."""
+    """Show the events until the result, and then clear them away.
+
+    Where they could not be cleared, as in a pipe, they are plain lines, or with `quiet` nothing.
+    """
     screen, transcript = console(stderr=True), Transcript()
     with closing(events):
-        if screen.is_terminal:
+        if screen.is_interactive:
             return _on_screen(events, transcript, screen)
         for event in events:
             transcript.add(event)
@@ -51,9 +54,9 @@ def _as_lines(event: Progress | Result, transcript: Transcript) -> None:
     if isinstance(event, Step):
         above, lead_in, own = wording(t, event)
         redone = redoing(t, event)
-        mended = "\n".join(filter(None, [above, lead_in + own])) if event.rewritten else own
-        lines = [redone and f"({redone})", mended, *(f"! {line.plain}" for line in objections(event))]
-        branch = event.branch
+        said = "\n".join(filter(None, [above, lead_in + own]))
+        lines = [redone and f"({redone})", said, *(f"! {line.plain}" for line in objections(event))]
+        branch = t.steps[event.parent].branch if event.aside and event.parent is not None else event.branch
     elif isinstance(event, Decision) and event in transcript.notes.get(event.tip or 0, ()):
         lines = [told(event, t)]
         branch = t.steps[event.tip or 0].branch
@@ -70,8 +73,9 @@ def _on_screen(events: Events, transcript: Transcript, screen: Console) -> Resul
             for event in events:
                 transcript.add(event)
                 tail.content = Group(transcript.render(), tail.spinner)
-    finally:
+    except BaseException:  # there will be no reply, so what was written stays
         if transcript.t.steps or transcript.drafts:
             screen.print(transcript.render())
+        raise
     assert isinstance(event, Result)
     return event

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from rich.table import Table
 from rich.text import Text
 
-from demur.cli.step_text import indented, objections, redoing, text_of, told, wording
+from demur.cli.step_text import counted, indented, objections, redoing, text_of, told, wording
 from demur.cli.terminal import inert, risk_style
-from demur.core.events import Draft, Progress, Result
+from demur.core.events import Draft, Progress, Result, excerpt
 from demur.core.trajectory import CHECK_FAULTS, Decision, Step, Trajectory
 
 _ENDINGS = {"budget": "cut off", "empty": "nothing said", "nan": "not a number"}
 _REASONS = {
-    "low-risk": "the kept steps are low in risk",
-    "agreement": "the attempts agree",
-    "vote": "the leading answer",
+    "low-risk": "low risk",
+    "agreement": "they agree",
+    "vote": "by vote",
     "checked": "it passed the checks",
 }
 
@@ -30,7 +30,7 @@ class _Line:
 
 
 class Transcript:
-    """Built from a stream's events. The first trace, its repairs and the kept one are told in full."""
+    """Built from a stream's events. The first trace and its repairs are told in full, the rest in brief."""
 
     def __init__(self) -> None:
         self.t = Trajectory()
@@ -49,8 +49,6 @@ class Transcript:
                 if event.action == "backtrack":
                     for gone in self.t.path(tip):
                         gone.retracted |= gone.id >= step
-            case Result():
-                self.t, self.drafts = event.trajectory, {}
 
     def render(self) -> Table:
         grid = Table.grid(padding=(0, 1))
@@ -72,16 +70,13 @@ class Transcript:
             began_early = first_end is None or (bool(steps) and steps[0].round <= first_end)
             if branch == 0 or (retry and (began_early or rejected)):
                 yield from self._in_full(steps, draft)
-            elif any(step.kept for step in steps):
-                yield _Line("•", Text(f"{self._origin(steps)}:", "dim"))
-                yield from self._in_full(steps, draft)
             else:
                 yield self._in_brief(steps, draft)
                 yield from (_Line("!", line, str(line.style)) for step in steps for line in objections(step))
 
     def _in_full(self, steps: list[Step], draft: str | None) -> Iterator[_Line]:
         for step in steps:
-            struck = step.retracted and not step.kept
+            struck = step.retracted
             style = risk_style(step.risk)
             above, lead_in, own = wording(self.t, step)
             redone = redoing(self.t, step)
@@ -126,10 +121,9 @@ class Transcript:
             return "a side question"
         if steps[0].way and steps[0].parent is None:
             return f"another way ({inert(steps[0].way)})"
-        depth = len(self.t.path(steps[0].id))
-        return (
-            "a fresh attempt" if depth == 1 and steps[0].origin == "continue" else f"redone from step {depth}"
-        )
+        if steps[0].parent is None:
+            return "another attempt"
+        return f"redone after “{excerpt(self.t.steps[steps[0].parent].own_text, 30)}”"
 
 
 def verdict(t: Trajectory) -> Text:
@@ -154,12 +148,15 @@ def confidence(t: Trajectory) -> str:
 
 
 def footnote(t: Trajectory) -> str:
+    """The working, folded into a line."""
+    attempts = sum(step.parent is None and step.origin == "continue" and not step.aside for step in t.steps)
+    taken_back = sum(move.action == "backtrack" for move in t.decisions)
+    working = counted(attempts, "attempt") + (f", {counted(taken_back, 'step')} redone" if taken_back else "")
     explained = t.status == "answered" and (t.answer is not None or t.checked)
     why = _REASONS.get(t.reason or "") if explained else None
     usage = t.usage
-    tokens = f"{usage.generated_tokens:,} tokens"
-    tokens += f" ({usage.discarded_tokens:,} discarded)" if usage.discarded_tokens else ""
+    tokens = counted(usage.generated_tokens, "token")
     bound = t.certificate and "at most {max_error:.1%} of answers wrong, at {level:.0%}".format(
         **t.certificate
     )
-    return " · ".join(filter(None, [why, bound or None, tokens, f"{usage.seconds:.0f} s"]))
+    return " · ".join(filter(None, [working, why, bound or None, tokens, f"{usage.seconds:.0f} s"]))

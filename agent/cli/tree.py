@@ -12,21 +12,25 @@ from demur.cli.step_text import objections, redoing, without_repeat, wording
 from demur.cli.terminal import inert, risk_style
 from demur.cli.transcript import unsure_of, verdict
 from demur.core.field_votes import SURE
-from demur.core.trajectory import Field, Step, Trajectory
+from demur.core.trajectory import Decision, Field, Step, Trajectory
+from demur.reports.wording import ABSTENTIONS, ANSWERS, meaning, riskier
 
 _COLUMNS = {"adversarial": "perturb", "entropy": "entropy", "profile-entropy-slope": "slope"}
 _MAX_INDENT = 6  # in levels
 _NOT_MEASURED = "–"
 
 
-def print_tree(out: Console, t: Trajectory) -> None:
+def print_tree(out: Console, t: Trajectory, question: str | None = None) -> None:
+    """`question` is shown in place of the last message, which may hold whole files."""
     created = t.created[:19].replace("T", " ") + t.created[23:]  # without the milliseconds
     about = [t.id, t.model, str(t.settings.get("policy", "")), created]
     out.print(Text(inert(" · ".join(filter(None, about))), "dim"))
-    out.print(Text(inert(t.question or "(logged without its text)"), "bold"))
+    out.print(Text(inert(question or t.question or "(logged without its text)"), "bold"))
     if t.steps:
-        out.print(_table(t, _signals(t, wide=out.width >= 130)))
-    if not all(step.risk_measured for step in t.steps):
+        signals = _signals(t, wide=out.width >= 130)
+        out.print(_table(t, signals))
+        out.print(_key(signals))
+    if not all(step.risk_measured or step.aside for step in t.steps):
         out.print(f"{_NOT_MEASURED} Risk was not measured: none of its signals was computed.", style="dim")
     for line in filter(None, [verdict(t), unsure_of(t)]):
         out.print(line, soft_wrap=True)
@@ -66,7 +70,21 @@ def _table(t: Trajectory, signals: dict[str, str]) -> Table:
     return table
 
 
+def _key(signals: dict[str, str]) -> Table:
+    """What each column of numbers means."""
+    key = Table.grid(padding=(0, 1))
+    for name, heading in {"risk": "risk", **signals}.items():
+        direction = riskier(name)
+        doubt = f" {direction.capitalize()} is riskier." if direction else ""
+        key.add_row(
+            Text(inert(heading)), Text((meaning(name) or "A signal of your own.") + doubt), style="dim"
+        )
+    return key
+
+
 def _risk(step: Step) -> Text:
+    if step.aside:
+        return Text()
     if not step.risk_measured:
         return Text(_NOT_MEASURED, "dim")
     return Text(f"{step.risk:.2f}", risk_style(step.risk))
@@ -81,15 +99,16 @@ def _number(value: float) -> str:
 
 
 def _walk(t: Trajectory) -> Iterator[tuple[Step, int, bool]]:
-    """Depth first. A step with siblings is indented under their parent; an only child stays level."""
+    """Depth first. An aside, or a step with siblings, is indented under its parent; an only child is not."""
     children: dict[int | None, list[Step]] = {}
     for step in t.steps:
         children.setdefault(step.parent, []).append(step)
 
     def below(parent: int | None, depth: int) -> list[tuple[Step, int, bool]]:
         steps = children.get(parent, [])
-        forks = len(steps) > 1
-        return [(step, depth + 1 if forks else depth, forks) for step in reversed(steps)]
+        forks = sum(not step.aside for step in steps) > 1
+        steps = sorted(steps, key=lambda step: not step.aside)
+        return [(step, depth + (forks or step.aside), forks or step.aside) for step in reversed(steps)]
 
     stack = below(None, 0)
     while stack:
@@ -118,6 +137,8 @@ def _cell(t: Trajectory, step: Step) -> Text:
         text.append("✗ ", "dim")
     text.append(lead_in, "italic dim")
     text.append(own, " ".join(styles).strip())
+    if step.yes is not None:
+        text.append(f" (yes {step.yes:.2f})", "dim")
     if step.answer is not None and not t.typed:
         text.append(inert(f" → {step.answer}"), "bold")
     elif step.end and step.end != "stop":
@@ -136,8 +157,17 @@ def _remarks(t: Trajectory, step: Step) -> Iterator[Text]:
         yield Text(inert(f"passed: {', '.join(passed)}"), "green" if step.kept else "dim")
     for decision in t.decisions:
         if decision.step == step.id and decision.action != "continue":
-            reason = without_repeat(decision, t).reason
-            yield Text(inert(f"{decision.action}: {reason}".removesuffix(": ")), "cyan")
+            yield _decided(without_repeat(decision, t))
+
+
+def _decided(decision: Decision) -> Text:
+    if decision.action == "answer":
+        words = f"✓ the reply: {ANSWERS.get(decision.reason, decision.reason)}"
+    elif decision.action == "abstain":
+        words = f"the best guess, withheld: {ABSTENTIONS.get(decision.reason, decision.reason)}"
+    else:
+        words = f"{decision.action}: {decision.reason}"
+    return Text(inert(words.removesuffix(": ")), "bold green" if decision.action == "answer" else "cyan")
 
 
 def _is_unsure(field: Field) -> bool:

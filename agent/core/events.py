@@ -106,12 +106,20 @@ Progress = Draft | Step | Decision
 
 
 def in_words(move: Decision, t: Trajectory) -> str:
-    """A backtrack, reflection or drop, as the user is told of it."""
-    number = len(t.path(move.step))
-    if move.action == "backtrack":
-        what = "took that back" if move.step == move.tip else f"went back to step {number}"
-    elif move.action == "reflect":
-        what = f"looked again at step {number}"
-    else:
+    """A backtrack, reflection or drop, as the user is told of it. A step is named by its first words."""
+    if move.action == "drop" or move.step is None:
         what = "gave it up"
+    elif move.step == move.tip:
+        what = "took that back" if move.action == "backtrack" else "looked again at that"
+    else:
+        verb = "went back to" if move.action == "backtrack" else "looked again at"
+        what = f"{verb} “{excerpt(t.steps[move.step].own_text)}”"
     return f"{what}: {move.reason}" if move.reason else what
+
+
+def excerpt(text: str, longest: int = 40) -> str:
+    """The start of a text, on one line, and cut between words where it has any."""
+    line = " ".join(text.split())
+    if len(line) <= longest:
+        return line
+    return (line[:longest].rpartition(" ")[0] or line[: longest - 1]) + "…"
