@@ -53,7 +53,7 @@ _FILLER = re.compile(
 
 def is_doubt(message: str, reply: str) -> bool:
     """Whether `message` does nothing but doubt `reply`. It may name the number that the user expected."""
-    if len(message) > _LONGEST:
+    if len(message) > _LONGEST or message.endswith(":"):
         return False
     clauses = list(filter(None, map(str.strip, _CLAUSE_END.split(_normal(message)))))
     doubts = [clause for clause in clauses if _doubts(clause, "?" in message, reply)]

@@ -90,7 +90,7 @@ def test_code_keeps_its_indentation_and_a_fork_says_where_it_parted(says, termin
     ran = demur("solve", "Write f.", "--check", "mine.py:no_y", terminal=terminal)
     assert ran.stdout == CODE.format("x") + "\n"
     assert "redrawn after “def f(x): if x: return”" in ran.stderr
-    assert ("\n      if x:" if terminal else "[0]     if x:") in ran.stderr
+    assert "[0]     if x:" in ran.stderr
     assert ran.stderr.count("No y.") == 1
 
 
