@@ -15,16 +15,21 @@ from demur.cli.transcript import confidence, footnote, unsure_of, verdict
 from demur.core.events import Result
 
 
-def conclude(result: Result, working: str = "`demur show`", finding: Text | None = None) -> None:
-    """`working` is the command that shows the steps, and `finding` what came of checking an answer again."""
-    t = result.trajectory
+def conclude(result: Result) -> None:
+    fold_working(result, "`demur show`")
+    print_result(result)
+
+
+def fold_working(result: Result, command: str) -> None:
+    """`command` is the one that shows the working again."""
     if console(stderr=True).is_terminal:
-        note(f"▸ {footnote(t)} · {working}")
+        note(f"▸ {footnote(result.trajectory)} · {command}")
     for text in result.notes:
         note_once(text)
-    if finding:
-        console(stderr=t.typed).print(finding, soft_wrap=True)
-    if t.typed:
+
+
+def print_result(result: Result) -> None:
+    if result.trajectory.typed:
         _print_value(result)
     else:
         _print_answer(result)

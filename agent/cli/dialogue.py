@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 from demur.cli.attachments import Attachment, read_attachment
-from demur.cli.conclusion import conclude, print_reply
+from demur.cli.conclusion import fold_working, print_reply, print_result
 from demur.cli.doubt import is_doubt
 from demur.cli.finding import finding
 from demur.cli.live import follow
@@ -173,7 +173,8 @@ class Dialogue:
         turn.reply = result.text
         turn.claim = Claim.of(result)
         self._remember(history, turn, result)
-        conclude(result, "/why")
+        fold_working(result, "/why")
+        print_result(result)
 
     def _retry(self) -> None:
         if self.unanswered:
@@ -190,11 +191,16 @@ class Dialogue:
         turn.checks += 1
         note(f"Checking with {check.attempts} new attempts at “{excerpt(turn.question, 60)}”")
         result, history = self._solve(recheck_plan(plan, check, turn.checks), self.turns[:-1], turn)
-        if check.count(result.trajectory).sound:
+        t = result.trajectory
+        replaces = turn.claim is None or not check.count(t).obstacle
+        if replaces:
             turn.reply = result.text
             turn.claim = Claim.of(result) or turn.claim
         self._remember(history, turn, result)
-        conclude(result, "/why", finding(check, result.trajectory))
+        fold_working(result, "/why")
+        console(stderr=t.typed).print(finding(check, t), soft_wrap=True)
+        if replaces:
+            print_result(result)
 
     def _solve(self, plan: Plan, history: list[Turn], turn: Turn) -> tuple[Result, list[Turn]]:
         """The result, and as much of the history as fitted before the question."""

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from rich.text import Text
 
 from demur.cli.recheck import Claim, Recheck
 from demur.cli.terminal import inert
 from demur.core.events import excerpt
-from demur.core.trajectory import Trajectory
+from demur.core.trajectory import Step, Trajectory
 
 _SHOWN = 100  # characters of a reply
 
 
 def finding(check: Recheck, t: Trajectory) -> Text:
     count = check.count(t)
-    if not count.sound:
-        why = "passed the checks" if t.reason == "check" else "reached a sound reply"
-        return Text(f"I could not check it: none of {check.attempts} new attempts {why}.", "bold yellow")
+    if count.obstacle:
+        return _with_attempts(f"I could not check it: {count.obstacle}.", count.sound, t)
     if t.status != "answered":
-        opening = "I could not confirm it. " if check.earlier else ""
-        said = [_brief(Claim.at(t, tip)) for tip in count.sound]
-        lines = [f"- {said.count(each)} of {check.attempts}: {each}" for each in dict.fromkeys(said)]
-        text = Text()
-        text.append(f"{opening}The new attempts gave:\n", "bold yellow")
-        return text.append(inert("\n".join(lines)))
+        opening = "I could not confirm it: " if check.earlier else "There is still no answer: "
+        return _with_attempts(f"{opening}the {check.attempts} new attempts have no majority.", count.sound, t)
     share = f"{len(count.majority)} of {check.attempts} new attempts"
     earlier = check.earlier and check.earlier.answer
     if count.held:
@@ -37,5 +34,8 @@ def finding(check: Recheck, t: Trajectory) -> Text:
     return Text(f"There is an answer now: {share} agree.", "bold")
 
 
-def _brief(claim: Claim) -> str:
-    return excerpt(claim.answer or claim.text, _SHOWN)
+def _with_attempts(heading: str, tips: list[Step], t: Trajectory) -> Text:
+    claims = [Claim.at(t, tip) for tip in tips]
+    said = Counter(excerpt(claim.answer or claim.text, _SHOWN) for claim in claims)
+    lines = "".join(f"\n- {times} said: {words}" for words, times in said.items())
+    return Text.assemble((heading, "bold yellow"), inert(lines))

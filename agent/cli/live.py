@@ -11,7 +11,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 
 from demur.cli.step_text import objections, redoing, told, wording
-from demur.cli.terminal import console, note
+from demur.cli.terminal import console, note, without_echo
 from demur.cli.transcript import Transcript
 from demur.core.events import Progress, Result
 from demur.core.trajectory import Decision, Step
@@ -68,8 +68,9 @@ def _as_lines(event: Progress | Result, transcript: Transcript) -> None:
 
 def _on_screen(events: Events, transcript: Transcript, screen: Console) -> Result:
     tail = _Tail()
+    live = Live(tail, console=screen, transient=True, refresh_per_second=8, redirect_stdout=False)
     try:
-        with Live(tail, console=screen, transient=True, refresh_per_second=8, redirect_stdout=False):
+        with without_echo(), live:
             for event in events:
                 transcript.add(event)
                 tail.content = Group(transcript.render(), tail.spinner)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from demur import prompts
 from demur.core.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Verdict
@@ -22,6 +22,8 @@ from demur.scorers.registry import find_scorers
 ATTEMPTS = {"low": 3, "medium": 5, "high": 9}
 MENDS = 4
 """Along one attempt."""
+
+_UNCOMPARED = "the model did not say whether the new attempts agree"
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class Count:
     """Those that agree, if they are most of the attempts."""
     held: bool = False
     """The majority agrees with the earlier claim."""
-    unasked: list[Move] = field(default_factory=list)
+    unasked: Sequence[Move] = ()
     """Comparisons that the model has yet to make. Until it has, the count is not final."""
+    obstacle: str = ""
+    """Why the attempts show nothing, for the earlier claim or against it."""
 
 
 @dataclass(frozen=True)
@@ -87,36 +91,49 @@ class Recheck:
             return Answer(min(count.majority, key=lambda tip: tip.answer is None).id, reason="vote")
         if not count.sound:
             return give_up(t)
-        return Abstain(self._best_guess(count.sound), reason="disagreement")
+        return Abstain(
+            self._best_guess(count.sound), reason="no-answer" if count.obstacle else "disagreement"
+        )
 
     def count(self, t: Trajectory) -> Count:
         """Attempts are matched with the earlier claim, then the rest with the first of them, and so on."""
         sound = [tip for tip in t.finished if can_answer(t, tip) and not is_rejected(t, tip)]
+        if 2 * len(sound) <= self.attempts:
+            few = f"only {len(sound)}" if sound else "none"
+            return Count(sound, obstacle=f"{few} of {self.attempts} new attempts reached a sound reply")
         rest = sound
         claim = self.earlier
         while 2 * len(rest) > self.attempts:
             source = None if claim else rest[0]
             claim = claim or Claim.at(t, rest[0])
-            verdicts = {tip.id: tip is source or self._agrees(t, tip, claim) for tip in rest}
-            unasked = [tip for tip, verdict in verdicts.items() if verdict is None]
-            if unasked:
-                return Count(sound, unasked=[Continue(tip, aside=_comparison(claim)) for tip in unasked])
-            agreeing = [tip for tip in rest if verdicts[tip.id]]
+            matches = {tip.id: "same" if tip is source else self._match(t, tip, claim) for tip in rest}
+            asides = [Continue(tip, aside=_comparison(claim)) for tip in matches if matches[tip] == "unasked"]
+            if asides:
+                return Count(sound, unasked=asides, obstacle=_UNCOMPARED)
+            agreeing = [tip for tip in rest if matches[tip.id] == "same"]
             if 2 * len(agreeing) > self.attempts:
                 return Count(sound, agreeing, held=source is None)
-            rest = [tip for tip in rest if not verdicts[tip.id]]
+            unclear = [tip for tip in rest if matches[tip.id] == "unclear"]
+            if 2 * len(agreeing + unclear) > self.attempts:
+                return Count(sound, obstacle=_UNCOMPARED)
+            rest = [tip for tip in rest if matches[tip.id] != "same"]
             claim = None
         return Count(sound)
 
-    def _agrees(self, t: Trajectory, tip: Step, claim: Claim) -> bool | None:
-        """None if the model has to be asked."""
+    def _match(
+        self, t: Trajectory, tip: Step, claim: Claim
+    ) -> Literal["same", "other", "unclear", "unasked"]:
         if tip.answer is not None and claim.answer is not None:
-            return self.same(tip.answer, claim.answer)
+            return "same" if self.same(tip.answer, claim.answer) else "other"
         if Claim.at(t, tip).text.split() == claim.text.split():
-            return True
+            return "same"
         question = _comparison(claim)
         asked = next((aside for aside in t.asides(tip.id) if aside.preface == question), None)
-        return None if asked is None else (asked.yes or 0) > 0.5
+        if asked is None:
+            return "unasked"
+        if asked.yes is None:
+            return "unclear"
+        return "same" if asked.yes > 0.5 else "other"
 
     def _next(self, t: Trajectory, tip: Step) -> Move | None:
         if not tip.fault:

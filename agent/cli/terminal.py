@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from rich.console import Console
@@ -20,6 +23,32 @@ def console(*, stderr: bool = False) -> Console:
         stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else 200
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+@contextmanager
+def without_echo() -> Iterator[None]:
+    """Keys that are typed ahead wait unseen for the next prompt. Shown, they would spoil a redrawn screen."""
+    if sys.platform == "win32" or not sys.stdin.isatty() or not _in_foreground():
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    quiet = list(before)
+    quiet[3] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def _in_foreground() -> bool:
+    """A job in the background is stopped if it changes its terminal's settings."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def inert(text: str) -> str:

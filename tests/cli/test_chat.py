@@ -55,7 +55,8 @@ def said(backend):
         ([9, 8, 8, 7, 8], "The answer did not hold: 3 of 5 new attempts give 8, not 7.\n", "Answer: 8\n"),
         (
             [8, 7, 8, 7, 9],
-            "I could not confirm it. The new attempts gave:\n- 2 of 5: 8\n- 2 of 5: 7\n- 1 of 5: 9\n",
+            "I could not confirm it: the 5 new attempts have no majority.\n"
+            "- 2 said: 8\n- 2 said: 7\n- 1 said: 9\n",
             "I don't know: my attempts disagree. My best guess is 7.\n",
         ),
     ],
@@ -90,11 +91,37 @@ def test_a_check_mends_the_sum_that_the_model_always_gets_wrong(use):
     assert "[1] 3 + 4 = 7\n" in ran.stderr  # whole, and not only what the model added to the mend
 
 
-def test_a_check_that_reaches_nothing_leaves_the_answer(use):
-    backend = use(Scripted(lambda _, __, job: "Hmm. " * 20 if job.temperature else "The answer is 7."))
+@pytest.mark.parametrize(
+    ("samples", "why"),
+    [
+        (["Hmm. " * 20], "none of 5 new attempts reached a sound reply.\n"),
+        (
+            ["The answer is 8."] + ["Hmm. " * 20] * 4,
+            "only 1 of 5 new attempts reached a sound reply.\n- 1 said: 8\n",
+        ),
+        (["Who knows."], "the model did not say whether the new attempts agree.\n- 5 said: Who knows.\n"),
+    ],
+)
+def test_a_check_that_shows_nothing_leaves_the_answer(use, samples, why):
+    sampled = cycle(samples)
+    backend = use(
+        Scripted(
+            lambda _, __, job: next(sampled) if job.temperature else "The answer is 7.", provides={"text"}
+        )
+    )
     ran = chat("Add 3 and 4.", "/retry", "Next.", flags=["--max-branch-tokens", "20", "--policy", "greedy"])
-    assert "I could not check it: none of 5 new attempts reached a sound reply." in ran.stdout
+    reply = "The answer is 7.\nAnswer: 7\n"
+    assert ran.stdout == f"{reply}I could not check it: {why}{reply}"
     assert said(backend) == ["Add 3 and 4.", "The answer is 7.", "Next."]
+
+
+def test_a_question_with_no_answer_can_get_one(use):
+    use(Scripted(lambda _, __, job: "The answer is 7." if job.temperature else Say("", end="empty")))
+    ran = chat("Add 3 and 4.", "/retry", flags=["--policy", "greedy"])
+    assert ran.stdout.splitlines()[:2] == [
+        "I don't know: I did not reach an answer.",
+        "There is an answer now: 5 of 5 new attempts agree.",
+    ]
 
 
 @pytest.mark.parametrize(

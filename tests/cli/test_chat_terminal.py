@@ -1,6 +1,5 @@
 """The chat as it is typed and seen, in a pseudo-terminal."""
 
-import signal
 import sys
 from pathlib import Path
 
@@ -35,7 +34,7 @@ main()
 
 def chat(*flags):
     path = [str(Path(__file__).parents[1] / "support"), *sys.path]
-    return Terminal([sys.executable, "-c", PROGRAM, "chat", *flags], PYTHONPATH=":".join(filter(None, path)))
+    return Terminal(PROGRAM, ["chat", *flags], PYTHONPATH=":".join(filter(None, path)))
 
 
 def say(terminal, line):
@@ -71,7 +70,10 @@ def test_a_conversation_from_its_first_line_to_the_next_day():
 
         terminal.type("Go on for ever.\r")
         terminal.read_until(lambda screen: "day x" in screen)
-        terminal.process.send_signal(signal.SIGINT)
+        terminal.type("typed ahead\r")
+        terminal.read_until(lambda screen: "day xxxxxx" in screen)
+        assert "typed ahead" not in terminal.output
+        terminal.type("\x03")
         assert "day x" in terminal.read_until(lambda screen: screen.endswith("Stopped.\n\n›"))
         terminal.type("\x04")
         assert terminal.process.wait(60) == 0

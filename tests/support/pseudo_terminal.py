@@ -1,4 +1,4 @@
-"""A program in a pseudo-terminal, and the screen that it draws."""
+"""A Python program in a pseudo-terminal, and the screen that it draws."""
 
 import codecs
 import fcntl
@@ -8,21 +8,24 @@ import re
 import select
 import struct
 import subprocess
+import sys
 import termios
 
 _CODE = re.compile(r"\x1b\[([?\d;]*) ?([a-zA-Z])|([^\x1b])", re.S)
+_LOGIN = "import os; os.login_tty(os.dup(0))\n"  # so that Ctrl-C is a signal, as it is in a shell
 _PATIENCE = 120  # seconds of silence, after which the program has hung
 
 
 class Terminal:
     """It obeys the codes that move the cursor and erase. Its screen has no edge, so no line is wrapped."""
 
-    def __init__(self, command, *, columns=60, **env):
+    def __init__(self, program, arguments, *, columns=60, **env):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 30, columns, 0, 0))
         own = {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONUTF8": "1", **env}
         overriding = {"COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"}
         env = {name: value for name, value in os.environ.items() if name not in overriding} | own
+        command = [sys.executable, "-c", _LOGIN + program, *arguments]
         self.process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, env=env)
         os.close(slave)
         self._decoder = codecs.getincrementaldecoder("utf-8")()
