@@ -162,7 +162,8 @@ def recheck_plan(plan: Plan, policy: Recheck, number: int) -> Plan:
     scorers = [*plan.scorers, *find_scorers(policy.signals - have)]
     plan = replace(plan, policy=policy, policy_name="recheck", scorers=scorers, calibration=None)
     seed = derive_seed(plan.settings.seed, "recheck", number)
-    return plan.changed({"seed": seed, "temperature": plan.settings.temperature or Settings().temperature})
+    temperature = plan.settings.temperature or Settings.model_fields["temperature"].default
+    return plan.changed({"seed": seed, "temperature": temperature})
 
 
 def _comparison(claim: Claim) -> str:
