@@ -80,10 +80,10 @@ def test_the_readme(follow):
 
 
 def test_the_chat_tutorial(follow):
-    (solved, shown, chat), _ = follow("docs/guide/chat.md")
+    (chat, continued, solved, shown), _ = follow("docs/guide/chat.md")
     assert solved.endswith("Answer: 3383\n")
     assert "73 * 47 - 48 = 3383" in shown
-    assert chat.endswith("Answer: 42\n")
+    assert chat.endswith("Answer: 42\n") and continued.endswith("Answer: 42\n")
 
 
 def test_the_apps_tutorial(follow):
