@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from demur import prompts
+from demur.answers.numerals import PLAIN_DECIMAL
 from demur.core.actions import ROOT, Abstain, Answer, Backtrack, Continue, Drop, Move, Verdict
 from demur.core.events import Result
 from demur.core.seeds import derive_seed
@@ -22,6 +24,8 @@ from demur.scorers.registry import find_scorers
 ATTEMPTS = {"low": 3, "medium": 5, "high": 9}
 MENDS = 4
 """Along one attempt."""
+AGREES = 0.8
+"""The probability of "yes" above which two replies agree. A model leans to yes, so a half is too little."""
 
 _UNCOMPARED = "the model did not say whether the new attempts agree"
 
@@ -125,15 +129,18 @@ class Recheck:
     ) -> Literal["same", "other", "unclear", "unasked"]:
         if tip.answer is not None and claim.answer is not None:
             return "same" if self.same(tip.answer, claim.answer) else "other"
-        if Claim.at(t, tip).text.split() == claim.text.split():
+        text = Claim.at(t, tip).text
+        if text.split() == claim.text.split():
             return "same"
+        if _end_on_other_numbers(text, claim.text):
+            return "other"
         question = _comparison(claim)
         asked = next((aside for aside in t.asides(tip.id) if aside.preface == question), None)
         if asked is None:
             return "unasked"
         if asked.yes is None:
             return "unclear"
-        return "same" if asked.yes > 0.5 else "other"
+        return "same" if asked.yes > AGREES else "other"
 
     def _next(self, t: Trajectory, tip: Step) -> Move | None:
         if not tip.fault:
@@ -168,6 +175,16 @@ def recheck_plan(plan: Plan, policy: Recheck, number: int) -> Plan:
 
 def _comparison(claim: Claim) -> str:
     return prompts.render("compare", reply=claim.text)
+
+
+def _end_on_other_numbers(a: str, b: str) -> bool:
+    """Neither reply has the other's last number. Asked, a model can take 1917 and 1963 for one answer."""
+    first, second = _numbers(a), _numbers(b)
+    return bool(first and second) and first[-1] not in second and second[-1] not in first
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(number.replace(",", "")) for number in re.findall(PLAIN_DECIMAL, text)]
 
 
 def _mends_at(t: Trajectory, step: Step) -> int:

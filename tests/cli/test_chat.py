@@ -125,25 +125,29 @@ def test_a_question_with_no_answer_can_get_one(use):
 
 
 @pytest.mark.parametrize(
-    ("later", "found"),
+    ("earlier", "later", "yes", "held"),
     [
-        ("That is Sydney.", "The answer held: 5 of 5 new attempts say the same.\nThat is Sydney.\n"),
-        ("Canberra.", "The answer did not hold: 5 of 5 new attempts agree on this instead.\nCanberra.\n"),
+        ("It is Sydney.", "That is Sydney.", 0.95, True),
+        ("It is Sydney.", "That is Canberra.", 0.2, False),
+        ("It is Sydney.", "That is Canberra.", 0.55, False),
+        ("He won it in 1963.", "He won it in 1917.", 0.95, False),
+        ("He won it in 1963.", "In 1963, when he was 40.", 0.95, True),
     ],
 )
-def test_replies_in_prose_are_compared_by_the_model(use, later, found):
+def test_replies_in_prose_are_compared_by_their_numbers_and_by_the_model(use, earlier, later, yes, held):
     def model(asked):
         if "same answer" in asked:
-            return "Yes" if "Sydney" in later else "No"
-        return later if len(turns) > 1 else "It is Sydney."
+            return {"Yes": yes, "No": 1 - yes}
+        return later if len(prompts) > 1 else earlier
 
-    turns = []
+    prompts = []
     backend = use(testing.Scripted(model))
     encode = backend.encode_chat
-    backend.encode_chat = lambda *given: turns.append(given) or encode(*given)
-    ran = chat("What is the capital of Australia?", "Really?", "/why")
-    assert ran.stdout.startswith("It is Sydney.\n" + found)
-    assert ran.stdout.count("side question: ") == 5
+    backend.encode_chat = lambda *given: prompts.append(given) or encode(*given)
+    found = "held: 5 of 5 new attempts say the same"
+    if not held:
+        found = "did not hold: 5 of 5 new attempts agree on this instead"
+    assert chat("Tell me.", "Really?").stdout == f"{earlier}\nThe answer {found}.\n{later}\n"
 
 
 def test_a_typed_chat_takes_words_as_input_and_keeps_its_output_json(use, tmp_path):
