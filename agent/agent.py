@@ -44,6 +44,7 @@ class Agent:
         policy: A name such as `majority:n=4`, `file.py:Name`, or an object. Default: `self-correct`.
         scorers: Signals to compute beyond the policy's own: names, `file.py:Name`, or scorers as objects.
         calibration: A file from `calibrate`, a shipped name, or `none` to steer by the unfitted rule.
+        min_confidence: Abstain below this confidence, from 0 to 1. It needs a calibration.
         effort: `low`, `medium` (the default) or `high`: about 1, 8 or 24 traces' tokens at most.
         max_tokens: The cap on all tokens generated for one problem. Default: 65,536.
         max_branch_tokens: The cap on one branch, thinking aside. Default: 1,024.
@@ -83,6 +84,7 @@ class Agent:
         policy: Policy | str | None = None,
         scorers: Iterable[Signal] | None = None,
         calibration: Given | None = None,
+        min_confidence: float | None = None,
         effort: Effort | None = None,
         max_tokens: int | None = None,
         max_branch_tokens: int | None = None,
@@ -110,6 +112,7 @@ class Agent:
             policy=policy,
             scorers=scorers,
             calibration=calibration,
+            min_confidence=min_confidence,
             effort=effort,
             max_tokens=max_tokens,
             max_branch_tokens=max_branch_tokens,
@@ -168,6 +171,7 @@ class Agent:
         checks: Checks | None = None,
         task: TaskLike | None = None,
         max_tokens: int | None = None,
+        min_confidence: float | None = None,
     ) -> Result:
         """Answer a question, or the last message of a conversation, or abstain.
 
@@ -180,6 +184,7 @@ class Agent:
             checks: Functions or `Check`s that the answer must pass, besides the task's.
             task: In place of the agent's own, for this call.
             max_tokens: In place of the agent's own, for this call.
+            min_confidence: In place of the agent's own, for this call.
 
         Returns:
             The answer or abstention.
@@ -189,7 +194,7 @@ class Agent:
             >>> result.status, result.value
             ('answered', 51)
         """
-        plan = self._plan(effort, output, checks, task, max_tokens)
+        plan = self._plan(effort, output, checks, task, max_tokens, min_confidence)
         call = self._runtime.prepare(plan, as_messages(question), timeout)
         with self._runtime.running(call):
             return call.result()
@@ -214,6 +219,7 @@ class Agent:
         checks: Checks | None = None,
         task: TaskLike | None = None,
         max_tokens: int | None = None,
+        min_confidence: float | None = None,
         return_exceptions: bool = False,
     ) -> list[Result] | list[Result | DemurError]:
         """Solve several problems in shared batches.
@@ -226,6 +232,7 @@ class Agent:
             checks: As for `solve`.
             task: As for `solve`.
             max_tokens: As for `solve`, for each problem.
+            min_confidence: As for `solve`.
             return_exceptions: Put a problem's `DemurError` in its place in the list, and go on with the rest.
                 Otherwise the first failure is raised, and stops them.
 
@@ -238,7 +245,7 @@ class Agent:
         """
         if isinstance(questions, str):
             raise InputError("solve_many takes a list of questions. For one, call solve.")
-        plan = self._plan(effort, output, checks, task, max_tokens)
+        plan = self._plan(effort, output, checks, task, max_tokens, min_confidence)
         caught = (DemurError,) if return_exceptions else ()
         asked = [_or_error(caught, partial(as_messages, question)) for question in questions]
         calls = [
@@ -258,6 +265,7 @@ class Agent:
         checks: Checks | None = None,
         task: TaskLike | None = None,
         max_tokens: int | None = None,
+        min_confidence: float | None = None,
     ) -> Result:
         """`solve` without blocking the event loop, on which async checks run. Cancelling stops the work.
 
@@ -269,6 +277,7 @@ class Agent:
             checks: As for `solve`.
             task: As for `solve`.
             max_tokens: As for `solve`.
+            min_confidence: As for `solve`.
 
         Returns:
             The answer or abstention.
@@ -276,7 +285,7 @@ class Agent:
         Example:
             >>> result = await agent.asolve("What is 17 * 3?")
         """
-        plan = self._plan(effort, output, checks, task, max_tokens)
+        plan = self._plan(effort, output, checks, task, max_tokens, min_confidence)
         call = self._runtime.prepare(plan, as_messages(question), timeout, loop=asyncio.get_running_loop())
         self._runtime.submit(call)
         ended = asyncio.wrap_future(call.run.future)
@@ -297,6 +306,7 @@ class Agent:
         checks: Checks | None = None,
         task: TaskLike | None = None,
         max_tokens: int | None = None,
+        min_confidence: float | None = None,
     ) -> Generator[Progress | Result, None, None]:
         """`solve`, with its progress. Closing the generator stops the work.
 
@@ -308,6 +318,7 @@ class Agent:
             checks: As for `solve`.
             task: As for `solve`.
             max_tokens: As for `solve`.
+            min_confidence: As for `solve`.
 
         Yields:
             Each `Draft`, `Step` and `Decision` as it happens, then the `Result`.
@@ -317,7 +328,7 @@ class Agent:
             ...     if isinstance(event, Step):
             ...         print(event.risk, event.text)
         """
-        plan = self._plan(effort, output, checks, task, max_tokens)
+        plan = self._plan(effort, output, checks, task, max_tokens, min_confidence)
         return self._runtime.stream(plan, as_messages(question), timeout)
 
     def score(
@@ -377,11 +388,13 @@ class Agent:
         checks: Checks | None,
         task: TaskLike | None,
         cap: int | None,
+        min_confidence: float | None,
     ) -> Plan:
         asked = None if task is None else load_task(task)
         if output is not None or checks is not None:
             asked = (asked or self._planner.default.task).asking(output, checks)
-        return self._planner.plan(effort, asked, **({} if cap is None else {"max_tokens": cap}))
+        plan = self._planner.plan(effort, asked, **({} if cap is None else {"max_tokens": cap}))
+        return plan if min_confidence is None else plan.at_least(min_confidence)
 
 
 def _or_error(caught: tuple[type[DemurError], ...], compute: Callable[[], T]) -> T | DemurError:

@@ -19,6 +19,7 @@ class Beam:
     n: PositiveInt = 2
     signal: str = "nll"
     stepwise: ClassVar[bool] = True
+    reads_risk: ClassVar[bool] = False
 
     @property
     def signals(self) -> frozenset[str]:

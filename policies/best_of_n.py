@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
@@ -16,6 +17,7 @@ from demur.policies.common import STRICT, carry_on, least_risky
 class BestOfN:
     n: PositiveInt = 8
     signal: str = "self-certainty"
+    reads_risk: ClassVar[bool] = False
 
     @property
     def signals(self) -> frozenset[str]:

@@ -26,6 +26,7 @@ class DeepConf:
     keep: float = Field(default=0.75, gt=0, le=1)
     """The share of warm-up traces that clear the bar."""
     stepwise: ClassVar[bool] = True
+    reads_risk: ClassVar[bool] = False
     signals: ClassVar[frozenset[str]] = frozenset({"top-confidence"})
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:

@@ -34,6 +34,7 @@ class Mcts:
     exploration: NonNegativeFloat = 1.0
     total: Literal["mean", "sum"] = "mean"
     stepwise: ClassVar[bool] = True
+    reads_risk: ClassVar[bool] = False
 
     @property
     def signals(self) -> frozenset[str]:

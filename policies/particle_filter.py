@@ -30,6 +30,7 @@ class ParticleFilter:
     signal: str = "nll"
     temperature: PositiveFloat = 0.1
     stepwise: ClassVar[bool] = True
+    reads_risk: ClassVar[bool] = False
 
     @property
     def signals(self) -> frozenset[str]:

@@ -22,6 +22,7 @@ from demur.policies.checked import checks_decide, decide_checked
 from demur.policies.common import STRICT, TRACES, give_up, has_fault
 from demur.policies.consensus import Consensus, consensus
 from demur.policies.fallbacks import on_a_server
+from demur.policies.likeliest_label import likeliest_label
 from demur.policies.retries import mend, reread, restate
 from demur.policies.whole_replies import WholeReplies
 
@@ -71,6 +72,7 @@ class SelfCorrect:
     high_risk: float = Field(default=0.65, ge=0, le=1)
     """A step of the first trace above this is retracted at once."""
     stepwise: ClassVar[bool] = True
+    weighs_labels: ClassVar[bool] = True
     version: ClassVar[int] = 2
 
     @property
@@ -81,12 +83,16 @@ class SelfCorrect:
         return on_a_server(self, name, info, WholeReplies(self.effort))
 
     def wants(self, t: Trajectory, step: Step) -> bool:
+        if t.probabilities:
+            return False
         if self.perturb == "doubtful":
             return step.risk >= self.low_risk and not step.fault
         first = phase_of(t, step.round) is Phase.FIRST_ATTEMPT
         return self.perturb == "all" or (first and not checks_decide(t))
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
+        if t.probabilities:
+            return likeliest_label(t, self.effort)
         if not t.steps:
             return [Continue(ROOT, temperature=0)]
         by_checks = decide_checked(t, self.effort, self.low_risk)

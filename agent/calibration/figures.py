@@ -51,6 +51,8 @@ class Calibrated:
     signals: list[Worth] = field(default_factory=list)
     probe: dict[str, dict[str, float]] | None = None
     shortfall: Shortfall | None = None
+    too_few_rows: str | None = None
+    """Why no rows were set aside for the certificate that was asked for."""
 
     @property
     def certificate(self) -> dict[str, Any] | None:
@@ -70,7 +72,12 @@ class Calibrated:
             said.append(_certified(self.calibration.certificate))
         if self.shortfall:
             said.append(self._next_try(self.shortfall))
-        uncertified = "Confidence is fitted. To certify a threshold, give --max-error and new labelled rows."
+        if self.too_few_rows:
+            said = [_cross_validated(self.out_of_fold), self.too_few_rows]
+        uncertified = (
+            f"{_cross_validated(self.out_of_fold)} To certify a threshold, give --max-error and new labelled "
+            "rows."
+        )
         return " ".join(said or self.calibration.notes) or uncertified
 
     def as_dict(self) -> dict[str, Any]:
@@ -84,6 +91,17 @@ class Calibrated:
             return f"{said} No threshold came close enough to say how many new rows it would take."
         rows = self.held_out.problems + shortfall.more_rows
         return f"{said} Another would take about {rows:,} new labelled rows, named with --certify-rows."
+
+
+def _cross_validated(figures: Figures | None) -> str:
+    if figures is None:
+        return "Confidence is fitted."
+    low, high = wilson(figures.accuracy, figures.problems)
+    return (
+        f"Confidence is fitted, and cross-validated on {figures.problems:,} rows, of which "
+        f"{figures.accuracy:.0%} were right (95% interval: {low:.0%} to {high:.0%}). To abstain below some "
+        "confidence, use it with --min-confidence."
+    )
 
 
 def _not_certified(shortfall: Shortfall) -> str:

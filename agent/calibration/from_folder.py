@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from demur.calibration.splits import Row
 from demur.core.trajectory import Trajectory, Trial
@@ -27,6 +27,9 @@ class FromFolder:
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self.path = path
+        self.from_rows: list[Literal["choices", "examples"]] = []
+        self.shown: list[str] = []
+        """The questions of the task's examples, once an arm is chosen."""
         self.manifest = read_manifest(path)
         self.chosen = {_CHOOSERS[name]: value for name, value in settings.items() if name in _CHOOSERS}
         ran = {**self.manifest.settings, "model": self.manifest.model, "dtype": self.manifest.dtype}
@@ -57,6 +60,7 @@ class FromFolder:
         frozen = self.manifest.frozen.get(_arm(trial)) or _reconstructed(self.path, self.manifest, trial)
         self.fingerprint = frozen.fingerprint
         self.same = frozen.fingerprint.setup.task.task().same
+        self.shown = [question for question, _ in frozen.fingerprint.setup.task.examples]
         steering = self.manifest.calibrations.get(frozen.calibration or "")
         if refit or steering is None:
             return None

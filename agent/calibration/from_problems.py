@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from demur.calibration.rollouts import Rollouts
 from demur.calibration.splits import Row
+from demur.calibration.task_from_rows import look_like_labels, with_examples, with_labels
 from demur.core.backend import Backend, ModelInfo
 from demur.core.policy import traits_of
 from demur.core.scorer import Signal
 from demur.core.trajectory import Trajectory
 from demur.datasets import Problem
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, PromptTooLongError
 from demur.experiments import identity
 from demur.experiments.folder import MANIFEST, read_manifest
 from demur.experiments.grading import Grader
@@ -27,12 +28,14 @@ from demur.experiments.runner import Source, Tally, chosen_problems, model_sourc
 from demur.experiments.sweep import Arm, Sweep
 from demur.planning.plan import make_plan
 from demur.planning.settings import Settings
+from demur.planning.spec import Spec
 from demur.risk.calibration import NONE, Calibration
 from demur.risk.fingerprint import Fingerprint, short_hash
 from demur.risk.models import StepRisk
 from demur.runtime.log import read_trajectories
 from demur.scorers.registry import find_scorers, is_built_in
-from demur.tasks.task import Task
+from demur.search.prompting import make_prompt
+from demur.tasks.conversation import as_messages
 
 
 class _KeptOpen:
@@ -56,6 +59,7 @@ class FromProblems:
         settings: dict[str, Any],
         samples: int,
         on_progress: Callable[[str, Tally], None],
+        labels: bool = False,
     ) -> None:
         self.home, self.samples, self.on_progress = home, samples, on_progress
         flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
@@ -76,16 +80,57 @@ class FromProblems:
         if given:
             pairs = zip(self.in_file, given, strict=True)
             self.in_file = [replace(read, row=own.row or read.row) for read, own in pairs]
+        self.from_rows: list[Literal["choices", "examples"]] = []
+        if labels:
+            self.arm = with_labels(self.arm, self.in_file)
+            self.from_rows.append("choices")
         problems = chosen_problems(self.sweep, self.in_file)
+        unguided = self.arm.task == "general" and not self.arm.loaded_task.expects_answer
+        if unguided and not grader and look_like_labels(problems):
+            warnings.warn(
+                "The answers look like labels, which the model is not shown. See --labels.", stacklevel=3
+            )
         preview(self.sweep, [self.arm])
         numbers = {problem.id: number for number, problem in enumerate(self.in_file, 1)}
         self.rows = [Row(p.id, numbers[p.id], p.question, bool(grader or p.references)) for p in problems]
         self.data_hash = short_hash(identity.row_hashes(problems))
         self._code = _code_hashes(self.arm, grader, problems)
         self.same = self.arm.loaded_task.same
-        self.wants_step_risk = self.arm.spec().steers and self.arm.calibration is None
-        self.wants_step_risk &= _is_steered(self.arm.loaded_task)
+        spec = self.arm.spec()
+        self.wants_step_risk = spec.steers and self.arm.calibration is None and _is_steered(spec)
+        if spec.calibration:
+            self.from_rows = sorted({*self.from_rows, *spec.calibration.from_rows})
         self._info: ModelInfo | None = None
+
+    @property
+    def shown(self) -> list[str]:
+        """The questions of the task's examples."""
+        return [question for question, _ in self.arm.spec().task.examples]
+
+    def add_examples(self, ids: Sequence[str], count: int) -> None:
+        if self.arm.spec().calibration:
+            raise InputError(
+                "--examples changes the task that --calibration was made with. Give one of them."
+            )
+        wanted = set(ids)
+        self.arm = with_examples(self.arm, [p for p in self.in_file if p.id in wanted], count)
+        self.from_rows.append("examples")
+
+    def check_room(self) -> None:
+        """Refuse a prompt that the data has made too long, before any row is run."""
+        if not (self.from_rows and self.info and self.live):
+            return
+        longest = max((row.question for row in self.rows), key=len)
+        spec = self.arm.spec()
+        label = max(map(len, map(self.live.encode, spec.task.choices or [""])))
+        tokens = len(make_prompt(spec, self.live, as_messages(longest)).ids) + label
+        if tokens >= self.info.longest:
+            remedy = "Lower --examples" if "examples" in self.from_rows else "Use fewer or shorter labels"
+            raise PromptTooLongError(
+                f"With {len(spec.task.choices or ()):,} labels and {len(spec.task.examples):,} examples, the "
+                f"longest row takes {tokens:,} tokens, and there is room for {self.info.longest:,}. "
+                f"{remedy}, or use a model with a longer context or a larger --cache-gb."
+            )
 
     def prepare(self, *, refit: bool) -> StepRisk | None:
         """The step risk that stays frozen, unless a new one is to be fitted."""
@@ -181,8 +226,11 @@ class FromProblems:
         return sorted(file.parent for file in self.home.glob(f"*/{MANIFEST}"))
 
 
-def _is_steered(task: Task) -> bool:
-    """A bare value goes by its fields, and free text by its checks, so neither needs step risk."""
+def _is_steered(spec: Spec) -> bool:
+    """Labels go by their probabilities, a bare value by its fields, and free text by its checks."""
+    task = spec.task
+    if spec.weighs_labels:
+        return False
     return task.reasoning if task.typed else task.expects_answer or not task.checks
 
 

@@ -17,7 +17,7 @@ from demur.calibration.certify import certify, delta_of, fewest_answered, likely
 from demur.calibration.figures import Calibrated, measure
 from demur.calibration.from_folder import FromFolder
 from demur.calibration.from_problems import FromProblems
-from demur.calibration.splits import FEWEST_PROBLEMS, divide, row_range
+from demur.calibration.splits import FEWEST_PROBLEMS, divide, row_range, without_examples
 from demur.calibration.steps import fit_step_risk
 from demur.calibration.verdicts import as_split, confidences_of, fit_confidence
 from demur.core.events import Result
@@ -26,14 +26,12 @@ from demur.errors import InputError
 from demur.experiments.folder import RunFolder
 from demur.experiments.runner import Tally
 from demur.reports.outputs import check_output
-from demur.risk.calibration import Calibration
+from demur.risk.calibration import UNCERTIFIED, Calibration
 from demur.risk.drift import bands
 from demur.risk.models import StepRisk
 from demur.utils.validation import checking
 
 Fit = Literal["step-risk", "confidence", "both"]
-
-_UNCERTIFIED = "This calibration could not be certified, so no answer is withheld for low confidence."
 
 
 class _Targets(BaseModel):
@@ -44,6 +42,7 @@ class _Targets(BaseModel):
     level: float = Field(ge=0.5, lt=1)
     fit: Fit | None
     samples: int = Field(ge=0, le=64)
+    examples: int = Field(ge=0)
 
     @property
     def certifying(self) -> bool:
@@ -61,6 +60,8 @@ def calibrate(
     fit_rows: str | None = None,
     certify_rows: str | None = None,
     samples: int = 4,
+    labels: bool = False,
+    examples: int = 0,
     grader: Callable[[Any, Result], bool] | str | None = None,
     runs: str | os.PathLike[str] | None = None,
     on_progress: Callable[[str, Tally], None] = lambda stage, tally: None,
@@ -81,6 +82,9 @@ def calibrate(
             certified.
         certify_rows: The rows to certify on, such as "401-800". A row can serve for one try only.
         samples: Sampled traces for each problem, for fitting step risk.
+        labels: The rows' answers are labels: take the task's choices from them.
+        examples: How many of the rows to show the model as examples of its labels. They are then neither
+            fitted nor certified on.
         grader: `grader(row, result)`, or its `file.py:name`. It says whether a reply is right, in place of a
             column of answers.
         runs: The folder for the model's runs, from which the same call resumes. By default `out` + ".runs".
@@ -93,8 +97,8 @@ def calibrate(
         and `as_dict()`. Give it, or the file, as `Agent(calibration=)`.
 
     Raises:
-        InputError: If a setting is bad, or there are too few rows for `max_error` and no `coverage` to fall
-            back on. Both are found before the model loads.
+        InputError: If a setting is bad, or the rows named to certify on are too few for `max_error` and
+            there is no `coverage` to fall back on. Both are found before the model loads.
 
     Example:
         >>> import demur
@@ -103,7 +107,9 @@ def calibrate(
         >>> agent = demur.Agent(calibration=made)  # doctest: +SKIP
     """
     with checking("Bad setting", "Shares are between 0 and 1: write 0.1 for 10%."):
-        targets = _Targets(max_error=max_error, coverage=coverage, level=level, fit=fit, samples=samples)
+        targets = _Targets(
+            max_error=max_error, coverage=coverage, level=level, fit=fit, samples=samples, examples=examples
+        )
     to_fit = row_range(fit_rows, "--fit-rows")
     to_certify = row_range(certify_rows, "--certify-rows")
     settings = {name: value for name, value in (settings | {"grader": grader}).items() if value is not None}
@@ -113,10 +119,17 @@ def calibrate(
     with ExitStack() as stack:
         source: FromFolder | FromProblems
         if isinstance(data, str | os.PathLike) and os.path.isdir(os.path.expanduser(data)):  # noqa: PTH111, PTH112
+            if labels or examples:
+                raise InputError(
+                    f"{data} is calibrated with the prompt that it ran with. For --labels or --examples, "
+                    "give the problems as DATA."
+                )
             source = FromFolder(Path(data).expanduser(), settings)
         else:
             home = runs or (file and f"{file}.runs") or stack.enter_context(tempfile.TemporaryDirectory())
-            source = FromProblems(data, Path(home).expanduser(), settings, targets.samples, on_progress)
+            source = FromProblems(
+                data, Path(home).expanduser(), settings, targets.samples, on_progress, labels
+            )
             stack.enter_context(closing(source))
         result = _calibrate(source, targets, to_fit, to_certify)
     if file:
@@ -131,20 +144,35 @@ def _calibrate(
     source: FromFolder | FromProblems, targets: _Targets, fit_rows: range | None, certify_rows: range | None
 ) -> Calibrated:
     fit = _what_to_fit(source, targets)
+    halved = not (fit_rows or certify_rows)
+    too_few = _too_few_to_halve(source, targets) if halved else None
+    if too_few:
+        warnings.warn(f"{too_few} All the rows go to fitting confidence instead.", stacklevel=3)
+        targets = targets.model_copy(update={"max_error": None})
     split = partial(divide, source.rows, fit_rows, certify_rows, certifying=targets.certifying)
     with warnings.catch_warnings(action="ignore"):  # a bad split is refused before a model loads
-        _, most = split(seen=())
-    enough = _check_enough_rows(len(most), targets, halved=not (fit_rows or certify_rows))
+        first, most = split(seen=())
+    enough = _check_enough_rows(len(most), targets, halved=halved)
+    if isinstance(source, FromProblems):
+        if targets.examples:
+            source.add_examples(without_examples(source.rows, first, source.shown), targets.examples)
+            _check_rows_left(without_examples(source.rows, first, source.shown))
+        source.check_room()
     step_risk: StepRisk | None = source.prepare(refit=fit != "confidence")
-    first, second = split(seen=set(step_risk.problems if step_risk else ()))
-    if enough:  # the rows that a kept step risk was fitted on have now left the second split
+    first, second = (
+        without_examples(source.rows, ids, source.shown)
+        for ids in split(seen=set(step_risk.problems if step_risk else ()))
+    )
+    _check_rows_left(first)
+    if enough:  # examples, and the rows that a kept step risk was fitted on, have now left the second split
         _check_enough_rows(len(second), targets, halved=False)
     step_figures = None
     if fit != "confidence":
         step_risk, step_figures = fit_step_risk(source.rollouts(first), source.same)
     fingerprint = source.fingerprint
     if fit == "step-risk":
-        return Calibrated(Calibration(fingerprint=fingerprint, step_risk=step_risk), step_figures)
+        steering = Calibration(fingerprint=fingerprint, step_risk=step_risk, from_rows=source.from_rows)
+        return Calibrated(steering, step_figures)
 
     fitting = source.solved(first, step_risk, "Fitting rows")
     task = fingerprint.setup.task
@@ -162,7 +190,8 @@ def _calibrate(
         confidence=fitted.model,
         certificate=certificate,
         drift=bands(fitting),
-        notes=[_UNCERTIFIED] if targets.certifying and not certificate else [],
+        notes=[UNCERTIFIED] if (targets.certifying or too_few) and not certificate else [],
+        from_rows=source.from_rows,
     )
     return Calibrated(
         calibration,
@@ -172,17 +201,36 @@ def _calibrate(
         fitted.signals,
         fitted.probe.coefficients if fitted.probe else None,
         shortfall,
+        too_few,
     )
+
+
+def _too_few_to_halve(source: FromFolder | FromProblems, targets: _Targets) -> str | None:
+    """Why no rows should be set aside, if the only certificate that is asked for could not pass on half."""
+    if targets.coverage or not targets.max_error:
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        usable, _ = divide(source.rows, None, None, certifying=False, seen=())
+    return _too_few(len(usable) // 2, targets, halved=True)
 
 
 def _check_enough_rows(rows: int, targets: _Targets, *, halved: bool) -> bool:
     """Refuse a `max_error` that these many rows cannot reach. If `coverage` can still be tried, only warn."""
+    said = _too_few(rows, targets, halved=halved)
+    if said and not targets.coverage:
+        raise InputError(f"{said} Add rows, raise --max-error, or bound the error with --coverage instead.")
+    if said:
+        warnings.warn(f"{said} Only --coverage can be certified.", stacklevel=4)
+    return not said
+
+
+def _too_few(rows: int, targets: _Targets, *, halved: bool) -> str | None:
     if targets.max_error is None:
-        return True
+        return None
     delta = delta_of(targets.level, targets.max_error, targets.coverage)
     fewest = fewest_answered(targets.max_error, delta)
     if rows >= fewest:
-        return True
+        return None
     rate = targets.max_error / 2
     likely = likely_answered(targets.max_error, rate, delta)
     said = (
@@ -192,10 +240,15 @@ def _check_enough_rows(rows: int, targets: _Targets, *, halved: bool) -> bool:
     if halved:
         least = max(2 * fewest, 2 * FEWEST_PROBLEMS - 1)
         said += f" Half of the rows are used for fitting, so give at least {least:,}."
-    if not targets.coverage:
-        raise InputError(f"{said} Add rows, raise --max-error, or bound the error with --coverage instead.")
-    warnings.warn(f"{said} Only --coverage can be certified.", stacklevel=4)
-    return False
+    return said
+
+
+def _check_rows_left(ids: list[str]) -> None:
+    if len(ids) < FEWEST_PROBLEMS:
+        raise InputError(
+            f"The examples leave {len(ids)} rows to fit on, and it takes at least {FEWEST_PROBLEMS}. Use "
+            "fewer examples, or add rows."
+        )
 
 
 def _what_to_fit(source: FromFolder | FromProblems, targets: _Targets) -> Fit:

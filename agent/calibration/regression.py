@@ -133,3 +133,12 @@ def best_penalty(z: Array, labels: Labels, penalties: Sequence[float], l1: float
     """The one with the least out-of-fold loss, and its log-odds."""
     tried = [(penalty, out_of_fold(z, labels, penalty, l1)) for penalty in penalties]
     return min(tried, key=lambda pair: labels.loss(pair[1]))
+
+
+def nested_out_of_fold(z: Array, labels: Labels, penalties: Sequence[float], l1: float) -> Array:
+    """As `out_of_fold`, with a penalty that was chosen without the row too."""
+    log_odds = np.zeros(len(z))
+    for held in labels.folds():
+        penalty, _ = best_penalty(z[~held], labels[~held], penalties, l1)
+        log_odds[held] = predict(fit(z[~held], labels[~held], penalty, l1), z[held])
+    return log_odds

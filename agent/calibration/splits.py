@@ -71,6 +71,13 @@ def divide(
     return first, [row.id for row in rows if row.id in held]
 
 
+def without_examples(rows: Sequence[Row], ids: list[str], shown: Collection[str]) -> list[str]:
+    """A row whose answer is in the prompt is no evidence, for fitting or for certifying."""
+    hashes = set(map(question_hash, shown))
+    examples = {row.id for row in rows if question_hash(row.question) in hashes}
+    return [name for name in ids if name not in examples]
+
+
 def check_classes(right: int, wrong: int, what: str) -> None:
     if min(right, wrong) < FEWEST_OF_A_CLASS:
         remedy = "harder problems" if wrong < right else "easier problems, and check the answers and --task"

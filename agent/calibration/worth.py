@@ -20,7 +20,7 @@ from demur.scorers.registry import NAMES, find_scorer
 @dataclass(frozen=True)
 class Worth:
     source: str
-    """A signal, or `votes`, `fields`, `risk` or `length`."""
+    """A signal, or `votes`, `fields`, `labels`, `risk` or `length`."""
     alone: float | None
     """Out-of-fold AUROC with nothing else."""
     adds: float | None
@@ -74,7 +74,10 @@ def costs_of(trajectories: Sequence[Trajectory], units: Sequence[Sequence[Step]]
     costs: dict[str, float | None] = {n: fmean(filter(None, (spent(u, n) for u in units))) for n in passes}
     studied = [s.name for s in scorers if isinstance(s, TraceScorer) and s.needs != "text"]
     rest = sum(t.usage.scoring_tokens - sum(spent(t.steps, name) for name in passes) for t in trajectories)
+    weighed = any(t.probabilities for t in trajectories)
+    if weighed:
+        costs["labels"] = None if studied else rest / len(trajectories)
     for name in studied:
         having = sum(any(source_of(key) == name for step in u for key in step.signals) for u in units)
-        costs[name] = rest / having if len(studied) == 1 else None
+        costs[name] = rest / having if len(studied) == 1 and not weighed else None
     return costs | ({MSP: costs["layer-geometry"]} if "layer-geometry" in costs else {})

@@ -14,6 +14,7 @@ from demur.cli.flags import (
     DecodingFlags,
     GraderName,
     IdColumn,
+    LabelsFlag,
     ModelFlags,
     QuestionColumn,
     ReplayFolder,
@@ -44,6 +45,10 @@ class CalibrateFlags:
     ] = None
     samples: Annotated[int, Option(help="Sampled traces a problem, for step risk.")] = 4
     task: Annotated[str | None, Option(help="general (the default), math, choice, or a TOML file.")] = None
+    labels: LabelsFlag = False
+    examples: Annotated[
+        int, Option(metavar="N", help="Show the model N of the rows as examples. Nothing is fitted on them.")
+    ] = 0
     schema: SchemaName = None
     check: CheckNames = None
     system: SystemText = None

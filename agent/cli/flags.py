@@ -146,6 +146,9 @@ CheckNames = Annotated[
     Option(metavar="NAME", help="A check to pass: file.py:name, quotes or arithmetic. Repeat for several."),
 ]
 SystemText = Annotated[str | None, Option(metavar="TEXT", help="Instructions to add to the task's.")]
+LabelsFlag = Annotated[
+    bool, Option("--labels", help="The answers in the data are labels: take the task's choices from them.")
+]
 GraderName = Annotated[
     str | None,
     Option(
@@ -182,6 +185,9 @@ class AgentFlags:
         str | None, Option(help="A name such as majority:n=4, or file.py:Name. Default: self-correct.")
     ] = None
     calibration: CalibrationName = None
+    min_confidence: Annotated[
+        float | None, Option(help="Abstain below this confidence, as 0.9. It needs --calibration.")
+    ] = None
     seed: Annotated[int, Option(help="Fixes the sampled branches.")] = 0
     max_tokens: Annotated[int | None, Option(help="The cap on all tokens generated for one problem.")] = None
     timeout: Annotated[float | None, Option(help="Seconds allowed for one problem.", min=0)] = None
@@ -202,6 +208,7 @@ class AgentFlags:
         runtime, planner = open_runtime(
             model.model,
             calibration=self.calibration,
+            min_confidence=self.min_confidence,
             task=task,
             policy=self.policy,
             seed=self.seed,

@@ -16,6 +16,7 @@ from demur.cli.flags import (
     DecodingFlags,
     GraderName,
     IdColumn,
+    LabelsFlag,
     ModelFlags,
     QuestionColumn,
     ReplayFolder,
@@ -55,6 +56,7 @@ def run(
     flags: SweepFlags,
     model: ModelFlags,
     decoding: DecodingFlags,
+    labels: LabelsFlag = False,
     workers: Annotated[int | None, Option(help="Copies of the model, run by Ray.", min=1)] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to run on.")] = None,
 ) -> None:
@@ -62,7 +64,7 @@ def run(
     from demur.cli.progress import progress_bar, summary
     from demur.cli.terminal import complain, console, inert, note
     from demur.experiments.preview import preview
-    from demur.experiments.runner import run_sweep
+    from demur.experiments.runner import read_problems, run_sweep
     from demur.experiments.sweep import Sweep
 
     model.quieten()
@@ -74,6 +76,11 @@ def run(
     sweep = Sweep.make(data, given | model.options() | decoding.settings())
     out = sweep.folder()
     arms = sweep.arms()
+    if labels:
+        from demur.calibration.task_from_rows import with_labels
+
+        problems = read_problems(sweep, arms)
+        arms = [with_labels(arm, problems) for arm in arms]
     preview(sweep, arms)
     where: dict[str, Any] = {}
     if workers or ray:

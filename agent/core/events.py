@@ -76,6 +76,11 @@ class Result:
         """Of the reply, from 0 to 1. It ranks replies, and is not a probability. None if not measured."""
         return self.trajectory.risk
 
+    @property
+    def probabilities(self) -> dict[str, float] | None:
+        """With `choices`, the model's probability of each, the likeliest first. None if not weighed."""
+        return self.trajectory.probabilities
+
     @classmethod
     def of(cls, t: Trajectory, value: Any = None) -> Result:
         assert t.status in ("answered", "abstained")

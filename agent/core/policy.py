@@ -51,6 +51,10 @@ class Traits:
     """Asked once a step has its cheap signals. Those that cost model passes are computed only if true."""
     stepwise: bool = False
     """It acts inside a reply, so it needs a backend that can continue a prefix."""
+    weighs_labels: bool = False
+    """With labels, it wants `t.probabilities`. Its greedy attempts then write the labels in that order."""
+    reads_risk: bool = True
+    """False if it goes by its signals alone. The user is then not told that risk is unfitted."""
     version: int = 1
     """Raise it when the behaviour changes, so that calibrations made before are refused."""
     note: str | None = None

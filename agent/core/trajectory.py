@@ -292,6 +292,8 @@ class Trajectory(Memoising):
     """As in `Result`."""
     lower_is_riskier: list[str] = field(default_factory=list)
     """The user's own scorers for which a lower value means doubt."""
+    probabilities: dict[str, float] | None = None
+    """As in `Result`. A policy that declares `weighs_labels` has them from its first round."""
 
     @property
     def question(self) -> str:

@@ -24,6 +24,9 @@ from demur.utils.validation import checking
 UNFITTED = (
     "No step risk is fitted for this model and task, so an unfitted rule steers. See `demur calibrate`."
 )
+LABELS_BY_VOTE = (
+    "With no local copy of the model, labels are voted on and get no probabilities. See --scoring-model."
+)
 NO_THINKING_SWITCH = (
     "OpenAI's chat route has no common switch for thinking. Leave that setting out, and send the "
     "server's own field, as in --backend-option request.reasoning_effort=low."
@@ -65,6 +68,11 @@ class Plan(Spec):
         plan.check_calibration()
         return plan
 
+    def at_least(self, min_confidence: float) -> Plan:
+        plan = replace(self, min_confidence=min_confidence)
+        plan.check_calibration()
+        return plan
+
     def noting(self, *notes: str) -> Plan:
         return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
 
@@ -72,12 +80,14 @@ class Plan(Spec):
 def make_plan(spec: Spec, backend: Backend | ModelInfo) -> Plan:
     """For a replay with no model, `backend` is what the recording says of it."""
     info = backend if isinstance(backend, ModelInfo) else backend.info
-    spec, notes = _with_step_risk(spec, ModelPrint.of(info, spec.scorers))
+    spec, notes = _with_step_risk(spec, info)
     fingerprint = Fingerprint(model=ModelPrint.of(info, spec.scorers), setup=spec.setup())
     plan = _with_fallback(Plan(**vars(spec), fingerprint=fingerprint).noting(*notes), info)
     note = traits_of(plan.policy).note
     if note:
         plan = plan.noting(note)
+    if spec.weighs_labels and not spec.weighs_labels_on(info):
+        plan = plan.noting(LABELS_BY_VOTE)
     if not info.continues:
         _check_whole_replies(plan, info)
     if plan.task.is_checked:
@@ -90,20 +100,21 @@ def make_plan(spec: Spec, backend: Backend | ModelInfo) -> Plan:
     return plan
 
 
-def _with_step_risk(spec: Spec, model: ModelPrint) -> tuple[Spec, list[str]]:
+def _with_step_risk(spec: Spec, info: ModelInfo) -> tuple[Spec, list[str]]:
     """The user's calibration is checked against the model. Without one, its shipped step risk steers."""
+    model = ModelPrint.of(info, spec.scorers)
     if spec.calibration:
         fitted = spec.calibration
         differences = fitted.fingerprint.model.differences(model, signals=fitted.confidence is not None)
         refuse_mismatch(differences, "Use its model as it was run, or calibrate this one.")
         return spec, fitted.notes
-    if spec.binding or not spec.steers:
+    if spec.binding or not spec.steers or spec.weighs_labels_on(info):
         return spec, []
     if spec.task.typed and not spec.task.reasoning:  # its fields' probabilities steer
         return spec, []
     shipped = None if spec.task.labels else shipped_step_risk(model)
     if shipped is None:
-        return spec, [UNFITTED]
+        return spec, [UNFITTED] if traits_of(spec.policy).reads_risk else []
     have = {signal_of(scorer) for scorer in spec.scorers}
     extra = {name for name in shipped.fingerprint.setup.signals if name.partition(":")[0] not in have}
     always = spec.always | extra

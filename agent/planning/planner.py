@@ -9,7 +9,7 @@ from typing import Any
 from demur.core.backend import Backend
 from demur.planning.plan import Plan, make_plan
 from demur.planning.settings import Effort
-from demur.planning.spec import Spec
+from demur.planning.spec import Spec, completed
 from demur.tasks.task import Task
 
 
@@ -27,7 +27,10 @@ class Planner:
         if effort is not None and effort not in self._plans:
             self._specs[effort] = self._at_effort(effort)
             self._plans[effort] = self._make(self._specs[effort])
-        plan = self._plans[effort] if task is None else self._make(replace(self._specs[effort], task=task))
+        plan = self._plans[effort]
+        if task is not None:
+            spec = self._specs[effort]
+            plan = self._make(replace(spec, task=completed(task, spec.calibration)))
         return plan.changed(settings) if settings else plan
 
     def _make(self, spec: Spec) -> Plan:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+from demur.core.backend import ModelInfo
 from demur.core.policy import Policy, traits_of
 from demur.core.scorer import Scorer, Signal, Signals
 from demur.errors import InputError
@@ -36,11 +38,21 @@ class Spec:
     calibration: Calibration | None
     binding: bool
     """The user chose the calibration, or chose to have none. One that ships binds no setting."""
+    min_confidence: float | None = None
+    """It only withholds answers, so it is no part of a fingerprint."""
 
     @property
     def steers(self) -> bool:
         """A policy that names no signal takes no notice of risk."""
         return bool(traits_of(self.policy).signals)
+
+    @property
+    def weighs_labels(self) -> bool:
+        return bool(self.task.labels) and traits_of(self.policy).weighs_labels
+
+    def weighs_labels_on(self, info: ModelInfo) -> bool:
+        """A server gives only its top few tokens, which need not include a label's."""
+        return self.weighs_labels and info.gives("weights")
 
     @property
     def has_user_code(self) -> bool:
@@ -61,10 +73,13 @@ class Spec:
         names = [scorer.name for scorer in self.scorers]
         described = {"task": self.task.name, "policy": self.policy_name, "scorers": names}
         calibrated = {"calibration": self.calibration.digest} if self.calibration else {}
-        return described | dict(self.settings) | calibrated
+        least = {} if self.min_confidence is None else {"min_confidence": self.min_confidence}
+        return described | dict(self.settings) | calibrated | least
 
     def check_calibration(self) -> None:
-        """Refuse settings that differ from those that the user's calibration was made with."""
+        """Refuse settings that differ from those that the user's calibration was made with, or need one."""
+        if self.min_confidence is not None:
+            _check_min_confidence(self.min_confidence, self.calibration)
         if self.calibration and self.binding:
             made = self.calibration.fingerprint.setup
             differences = made.differences(self.setup(), search=self.calibration.confidence is not None)
@@ -77,6 +92,7 @@ def make_spec(
     scorers: Signals | None = None,
     calibration: Given | None = None,
     version: int | None = None,
+    min_confidence: float | None = None,
     **values: Any,
 ) -> Spec:
     """Check everything, and raise `InputError` at the first fault.
@@ -99,7 +115,7 @@ def make_spec(
     found = find_scorers(always | traits_of(loaded).signals)
     refuse_offline(found)
     spec = Spec(
-        task=supplied_task(fitted) if task is None else load_task(task),
+        task=supplied_task(fitted) if task is None else completed(load_task(task), fitted),
         policy=loaded,
         policy_name=policy_name(policy),
         scorers=found,
@@ -109,9 +125,25 @@ def make_spec(
         signal_prints=sorted(map(signal_print, always)),
         calibration=fitted,
         binding=given is not None,
+        min_confidence=min_confidence,
     )
     spec.check_calibration()
     return spec
+
+
+def completed(task: Task, calibration: Calibration | None) -> Task:
+    return calibration.completed(task) if calibration else task
+
+
+def _check_min_confidence(least: object, calibration: Calibration | None) -> None:
+    if isinstance(least, bool) or not isinstance(least, Real) or not 0 <= float(least) <= 1:
+        raise InputError(f"min_confidence is {least!r:.40}, and must be from 0 to 1: write 0.9 for 90%.")
+    if calibration is None or calibration.confidence is None:
+        raise InputError(
+            "min_confidence needs a calibration that gives confidence: a model's own probabilities do not "
+            "say how often it is right. Make one from 40 or more labelled rows, with `demur calibrate ROWS "
+            "--task TASK --out mine.json`, and give it as --calibration (calibration= in Python)."
+        )
 
 
 def supplied_task(calibration: Calibration | None) -> Task:

@@ -28,6 +28,7 @@ POLICIES = {
 ANSWERS = {
     "low-risk": "the first attempt showed little doubt, so no second was made",
     "agreement": "it led so clearly that no more attempts were needed",
+    "likeliest": "it was the likeliest label that nothing rejected",
     "vote": "it led the vote",
     "only-trace": "there was one attempt, and nothing has confirmed it",
     "reply": "the reply has no short answer, so it was not compared with another",

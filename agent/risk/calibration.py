@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self
@@ -22,6 +23,8 @@ FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
 NONE: Literal["none"] = "none"
 """In place of a name: steer by the unfitted rule, even where a fitted one ships."""
+
+UNCERTIFIED = "This calibration could not be certified, so no answer is withheld for low confidence."
 
 _LARGEST = 20_000_000  # bytes; a probe of a hundred layers takes a fortieth of this
 
@@ -52,6 +55,8 @@ class Calibration(Stored):
     drift: dict[str, Band] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
     """Given with every result."""
+    from_rows: list[Literal["choices", "examples"]] = Field(default=[], exclude_if=lambda parts: not parts)
+    """The parts of its task that came from the data. Empty, it is left out, so digests stay the same."""
 
     @model_validator(mode="after")
     def _can_be_applied(self) -> Self:
@@ -67,6 +72,16 @@ class Calibration(Stored):
     def wording(self) -> Task:
         """Its task without the Python code, which has to be given again."""
         return self.fingerprint.setup.task.task()
+
+    def completed(self, task: Task) -> Task:
+        """A task that is given again, with what calibrating added to it. An edit of its own still shows."""
+        made = self.fingerprint.setup.task
+        added = {}
+        for part in self.from_rows:
+            whole = getattr(made, part)
+            if set(getattr(task, part) or ()) <= set(whole):
+                added[part] = whole
+        return replace(task, **added) if added else task
 
     def model_to_load(self, model: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The model and its options, with those left unset filled in."""

@@ -20,6 +20,7 @@ from demur.core.voting import tally
 Features = dict[str, float]
 
 MSP = "layer-msp"
+LABEL = "labels:probability"
 PROBE = "layer-geometry:probe"
 LAYER_FEATURE = re.compile(r"layer-(?P<group>[a-z]+)-(?P<feature>.+)-(?P<layer>\d+)")
 RUNNING_FEATURES = "running features"
@@ -64,7 +65,20 @@ def verdict_features(t: Trajectory, tip: Step) -> Features:
         "risk:faults": sum(bool(step.fault) for step in t.steps),
         "length:generated": t.usage.generated_tokens,
     }
-    return _finite(found | _field_features(t, tip))
+    return _finite(found | _field_features(t, tip) | _label_features(t, tip))
+
+
+def _label_features(t: Trajectory, tip: Step) -> Features:
+    rivals = dict(t.probabilities or {})
+    if tip.answer not in rivals:
+        return {}
+    own = rivals.pop(tip.answer)
+    runner_up = max(rivals.values())
+    return {
+        LABEL: log_odds(own),
+        "labels:margin": log_odds(own / (own + runner_up)),
+        "labels:entropy": -sum(p * math.log(p) for p in (own, *rivals.values()) if p),
+    }
 
 
 def _field_features(t: Trajectory, tip: Step) -> Features:

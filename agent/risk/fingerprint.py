@@ -76,6 +76,7 @@ class TaskPrint(Stored):
     """The task's Python functions, by name. A file never holds code, so such a task has to be given."""
     output: str | None = Field(default=None, exclude_if=lambda schema: schema is None)
     """Its JSON Schema. Unset, it is left out, so that earlier calibrations keep their digests."""
+    other: str | None = Field(default=None, exclude_if=lambda label: label is None)
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -91,6 +92,7 @@ class TaskPrint(Stored):
                 "extract": None if callable(task.extract) else task.extract,
                 "functions": named + [f"check={check.name}" for check in task.all_checks],
                 "output": task.typed.text if task.typed else None,
+                "other": task.other,
             }
         )
 

@@ -37,7 +37,7 @@ def to_record(t: Trajectory, *, text: bool = True) -> dict[str, Any]:
     if not text:
         record.update(messages=[], prompt_ids=[], text="", answer=None, best_guess=None, error=None, seed=0)
         record.update(notes=[note for note in t.notes if not note.startswith(UNREADABLE)])
-        record.update(failed_checks=[], doubtful=[])
+        record.update(failed_checks=[], doubtful=[], probabilities=None)
         for step in record["steps"]:
             step.update(text="", preface="", tokens=[], token_ids=[], preface_ids=[], answer=None, seed=0)
             step.update(fault=step["fault"] and "fault", correction=None, rewrite=None, rewritten="")

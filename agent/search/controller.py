@@ -26,6 +26,7 @@ from demur.search.asides import Asker
 from demur.search.calling import Caller
 from demur.search.checking import Checker
 from demur.search.expansion import Expander
+from demur.search.labels import weigh_labels
 from demur.search.prompting import check_room
 from demur.search.scoring import score
 from demur.search.verdict import Judge, out_of_tokens
@@ -73,6 +74,8 @@ class Controller:
         t = self.t
         ways = Ways(t, self.plan, self.backend, self.emit)
         self._take_prompt(ways.builder(None).prompt)
+        if self.plan.weighs_labels_on(self.backend.info):
+            ways.builder(None).ranked = yield from weigh_labels(t, self.plan.task, self.backend)
         expander = Expander(t, ways)
         asker = Asker(t, ways, expander)
         choice = self._decide()

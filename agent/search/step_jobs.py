@@ -18,6 +18,7 @@ from demur.core.trajectory import Ids, Step, Trajectory, written
 from demur.errors import PolicyError
 from demur.planning.plan import Plan
 from demur.search.context import context_ids, spent
+from demur.search.labels import spellings
 from demur.search.moves import StepRequest
 from demur.search.prompt_ledger import already_read
 from demur.search.prompting import make_prompt, retry_messages
@@ -46,6 +47,8 @@ class JobBuilder:
         self.emit = emit
         self.scorers = tuple(scorer for scorer in plan.scorers if isinstance(scorer, InlineScorer))
         self.options = label_options(plan.task, backend)
+        self.ranked: list[Ids] = []
+        """Each label's tokens, the likeliest first, if they have been weighed."""
         self.whole = not backend.info.continues
         self.values = ValueWriter(t, plan.task, backend.info, prompt.thinking)
 
@@ -126,7 +129,10 @@ class JobBuilder:
         return job, room
 
     def _options(self, step: Step) -> tuple[Ids, ...]:
-        """What is left of the labels, after the tokens that a fork kept."""
+        """The next label in rank. Or else what is left of them all, after the tokens that a fork kept."""
+        if self.ranked and _is_greedy_attempt(step):
+            tried = sum(map(_is_greedy_attempt, self.t.steps))
+            return (self.ranked[tried % len(self.ranked)],)
         kept = tuple(step.token_ids)
         return tuple(ids[len(kept) :] for ids in self.options if ids[: len(kept)] == kept)
 
@@ -167,5 +173,9 @@ class JobBuilder:
 
 def label_options(task: Task, backend: Encoder) -> tuple[Ids, ...]:
     """The tokens of each reply that the task allows, if it limits them."""
-    spellings = (each for label in task.labels for each in (label, label[0].upper() + label[1:]))
-    return tuple(map(backend.encode, dict.fromkeys(spellings)))
+    return tuple(backend.encode(each) for label in task.labels for each in spellings(label))
+
+
+def _is_greedy_attempt(step: Step) -> bool:
+    fresh = step.parent is ROOT and step.origin == "continue"
+    return fresh and not (step.temperature or step.preface or step.prompt_ids)

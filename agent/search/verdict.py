@@ -19,12 +19,14 @@ from demur.core.trajectory import (
 from demur.core.voting import tally
 from demur.errors import ModelError, PolicyError
 from demur.planning.plan import Plan
+from demur.risk.calibration import UNCERTIFIED
 from demur.search.moves import step_at
 
 _HISTORY = (
     "The calibration covers single questions. After earlier messages there is no certificate, and confidence "
     "is only a guide."
 )
+_ABOVE_CERTIFIED = "The certificate is for a threshold of {:.3f}. At a higher min_confidence there is none."
 
 
 def out_of_tokens(t: Trajectory) -> Abstain:
@@ -52,6 +54,8 @@ class Judge:
             votes = FieldVotes(t, [tip, *passed(t)])
             t.doubtful = votes.doubtful(tip)
             t.risk = 1.0 if standing_fault(path) else votes.risk(tip)
+        elif t.probabilities and tip.answer in t.probabilities:
+            t.risk = 1.0 if standing_fault(path) else 1 - t.probabilities[tip.answer]
         elif any(step.risk_measured for step in last_attempt(path)):
             t.risk = trace_risk(path)
 
@@ -114,12 +118,19 @@ class Judge:
             return True
         t.confidence = calibration.confidence.of(t, tip) if tip else None
         certificate = calibration.certificate
+        certified = certificate.threshold if certificate else 0.0
+        threshold = max(certified, self.plan.min_confidence or 0.0)
+        if threshold > certified:
+            t.notes = [note for note in t.notes if note != UNCERTIFIED]
+        if certificate and threshold > certified:
+            t.note(_ABOVE_CERTIFIED.format(certified))
+            certificate = None
         if len(t.messages) > 1:
             t.notes.append(_HISTORY)
         else:
             t.notes += self.plan.watch.notes(t, calibration.drift)
             t.certificate = certificate.stated() if certificate else None
-        return certificate is None or t.confidence is None or t.confidence >= certificate.threshold
+        return t.confidence is None or t.confidence >= threshold
 
     def _answer(self, tip: Step, reason: str) -> Decision:
         t = self.t

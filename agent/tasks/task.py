@@ -40,6 +40,7 @@ class TaskFields(BaseModel):
     name: str = "custom"
     output: Any = None
     checks: Any = ()
+    other: str | None = None
 
     @field_validator("examples", mode="before")
     @classmethod
@@ -81,6 +82,7 @@ class Task:
         name: What logs and reports call it.
         output: The answer's type: a pydantic model, any type that pydantic can adapt, or a JSON Schema.
         checks: Functions or `Check`s that every answer must pass.
+        other: A further choice, which the model is told to give when none of the rest fits.
 
     Example:
         >>> triage = Task("Sort the ticket.", [("Charged twice", "billing")], choices=["billing", "bug"])
@@ -97,10 +99,13 @@ class Task:
     name: str = "custom"
     output: Any = None
     checks: Checks = ()
+    other: str | None = None
 
     def __post_init__(self) -> None:
         with checking("Task"):
             vars(self).update(TaskFields(**vars(self)), checks=as_checks(self.checks))
+        if self.other is not None:
+            vars(self).update(choices=_with_other(self.choices, self.other))
         if self.typed and self.choices:
             raise InputError("A task has choices or an output, not both. Use a Literal inside the output.")
 
@@ -144,7 +149,10 @@ class Task:
         """The instructions and examples, then the conversation. The user's own system text is kept."""
         system = [self.instructions, *(m["content"] for m in conversation if m["role"] == "system")]
         if self.choices:
-            system.append(prompts.render("choices", choices=self.choices, reasoning=self.reasoning))
+            named = [choice for choice in self.choices if choice != self.other]
+            system.append(
+                prompts.render("choices", choices=named, other=self.other, reasoning=self.reasoning)
+            )
         if self.typed:
             system.append(prompts.render("output", reasoning=self.reasoning, schema=self.typed.shown))
         messages = [{"role": "system", "content": "\n\n".join(filter(None, system))}] if any(system) else []
@@ -188,6 +196,15 @@ class Task:
             return answer == extract_choice(reference, self.choices)
         letter = extract_letter(answer, options) if options else None
         return letter is not None and letter == extract_letter(reference, options)
+
+
+def _with_other(choices: Sequence[str] | None, other: str) -> tuple[str, ...]:
+    if not (choices and other.strip()):
+        raise InputError('`other` names a label to add to the choices, as in other="none". Give both.')
+    alike = [choice for choice in choices if choice.strip().casefold() == other.strip().casefold()]
+    if alike not in ([], [other]):
+        raise InputError(f"`other` is {other!r}, and a choice is {alike[0]!r}. Spell them alike.")
+    return tuple(choices) if alike else (*choices, other)
 
 
 def built_in_task(name: str) -> Task:

@@ -23,7 +23,8 @@ from demur.utils.plugins import describe
 from demur.utils.validation import checking
 
 _KEYS = (
-    "A task file can set instructions, examples, choices, reasoning, output, checks, extract and equivalent."
+    "A task file can set instructions, examples, choices, other, reasoning, output, checks, extract and "
+    "equivalent."
 )
 
 

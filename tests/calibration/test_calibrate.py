@@ -156,9 +156,8 @@ def test_cannot_certify_is_a_result_that_advises_only_new_rows(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "flags", "words"),
     [
-        (40, [], "there are 20 to certify on. It takes 29 answered with no error"),
-        (57, ["--fit", "confidence"], "give at least 58"),
-        (60, ["--level", 0.99], "It takes 44"),
+        (40, ["--certify-rows", "21-40"], "there are 20 to certify on. It takes 29 answered with no error"),
+        (60, ["--certify-rows", "31-60", "--level", 0.99], "It takes 44"),
         (90, ["--fit-rows", "1-70"], "there are 20 to certify on"),
     ],
 )
@@ -170,6 +169,13 @@ def test_too_few_rows_to_certify_are_refused_before_the_model_loads(
     refused = command("calibrate", data, "--out", tmp_path / "c.json", "--max-error", 0.1, *flags)
     assert refused.exit_code == 2
     assert words in " ".join(refused.stderr.split())
+
+
+def test_no_rows_are_set_aside_for_a_certificate_that_cannot_pass(tmp_path):
+    data = sums.write(tmp_path, sums.questions(57))
+    with pytest.warns(UserWarning, match="give at least 58"):
+        calibrated = sums.calibrate(data, None, policy="greedy", max_error=0.1)
+    assert (calibrated.out_of_fold.problems, calibrated.held_out, calibrated.certificate) == (57, None, None)
 
 
 def test_with_a_fallback_too_few_rows_are_a_warning_that_comes_first(tmp_path):

@@ -218,3 +218,9 @@ def test_a_calibration_made_with_no_known_revision_holds_for_the_model_of_its_na
     assert made.differences(now, signals=True) == []
     assert made.differences(now.model_copy(update={"model": "another"}), signals=True)
     assert now.differences(now.model_copy(update={"revision": "other"}), signals=True)
+
+
+@pytest.mark.parametrize("policy", ["mcts", "deepconf", "beam", "best-of-n", "particle-filter", "early-stop"])
+def test_only_a_policy_that_reads_risk_is_told_that_it_is_unfitted(policy):
+    plan = make_plan(make_spec(policy=policy), backend().info)
+    assert (UNFITTED in plan.notes) == (policy == "early-stop")
