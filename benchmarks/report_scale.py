@@ -3,7 +3,6 @@
     python benchmarks/report_scale.py            # 10,000 and 100,000 trajectories; the larger is 7 GB on disk
     python benchmarks/report_scale.py 10000
 
-The targets: 10,000 in under 30 s and 1 GB, and ten times as many in at most 13 times as long.
 A trajectory has 8 branches of 3 steps, 600 tokens in all, and 3 signals per token. Needs Linux or macOS.
 """
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from scripted import Say, Scripted, solve
 
-from demur import Step, load_problems
+from demur import Step, load_problems, testing
 from demur.core.defaults import DEFAULT_MODEL
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -145,3 +145,38 @@ def test_the_regret_scorer_is_the_gap_to_the_likeliest_token():
     regret = runpy.run_path(str(EXAMPLES / "scorer.py"))["REGRET"]
     log_probs = torch.tensor([[0.6, 0.3, 0.1], [0.6, 0.3, 0.1]]).log()
     assert regret.compute(log_probs, torch.tensor([0, 1])).tolist() == pytest.approx([0, math.log(2)])
+
+
+@pytest.fixture
+def replying(monkeypatch):
+    def install(replies):
+        monkeypatch.setattr("demur.runtime.opening.open_backend", lambda *_: testing.Scripted(replies))
+
+    return install
+
+
+def test_invoice_gives_the_whole_one_a_value_and_refuses_a_total_that_is_not_the_sum(replying, printed_by):
+    def invoice(vendor, prices, total):
+        lines = [{"item": item, "price": price} for item, price in prices.items()]
+        return json.dumps({"vendor": vendor, "lines": lines, "total": total})
+
+    whole = invoice("harbour chandlery", {"Rope": 34.0, "Brass shackle": 8.5}, 42.5)
+    torn = invoice("Mill Lane Bakery", {"Rye loaves": 18.0, "Seed cake": 9.25}, 77)
+    replying(lambda question: whole if "Harbour" in question else torn)
+    first, second, *_ = printed_by("invoice.py")
+    assert first.startswith("Invoice(vendor='Harbour Chandlery'") and "total=42.5" in first
+    assert second.startswith("Ask a person (check).")
+
+
+def test_function_goes_back_to_the_line_that_fails_its_test(replying, printed_by):
+    code = "```python\ndef common(a, b):\n    both = sorted(set(a) & set(b))\n    return {}\n```"
+    replying([code.format("both"), code.format("tuple(both)")])
+    went_back, *reply = printed_by("function.py")
+    assert went_back.startswith("Went back:")
+    assert "\n".join(reply).endswith(code.format("tuple(both)"))
+
+
+def test_text_to_sql_runs_the_query_that_names_real_columns(replying, printed_by):
+    query = "SELECT {} FROM members JOIN loans ON member = id GROUP BY id ORDER BY COUNT(*) DESC LIMIT 1"
+    replying([json.dumps({"answer": query.format(column)}) for column in ("name", "full_name")])
+    assert printed_by("text_to_sql.py") == [query.format("full_name"), "[('Member Two',)]"]

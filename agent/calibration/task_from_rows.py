@@ -47,7 +47,7 @@ def with_examples(arm: Arm, problems: Sequence[Problem], count: int) -> Arm:
             "choices and no reasoning."
         )
     shown = Counter(reply for _, reply in task.examples)
-    turns = []
+    turns: list[tuple[int, int, tuple[str, str]]] = []
     for problem in sorted(problems, key=lambda problem: question_hash(problem.question)):
         label = _label_of(problem, task)
         if label is not None:
