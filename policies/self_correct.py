@@ -21,6 +21,7 @@ from demur.core.trajectory import CHECK_FAULTS, Step, Trajectory, last_attempt
 from demur.policies.checked import checks_decide, decide_checked
 from demur.policies.common import STRICT, TRACES, give_up, has_fault
 from demur.policies.consensus import Consensus, consensus
+from demur.policies.facts import decide_fact, unanswerable
 from demur.policies.fallbacks import on_a_server
 from demur.policies.likeliest_label import likeliest_label
 from demur.policies.retries import mend, reread, restate
@@ -43,7 +44,7 @@ HOPELESS = 0.5
 RETRIES = 2
 """Immediate backtracks for faults at one step; twice as many along one branch."""
 
-_CHEAP = frozenset({"entropy", "committal", "profile", "arithmetic", "grounding", "loop"})
+_CHEAP = frozenset({"entropy", "committal", "nll", "profile", "arithmetic", "grounding", "loop"})
 
 
 class Phase(Enum):
@@ -88,7 +89,8 @@ class SelfCorrect:
         if self.perturb == "doubtful":
             return step.risk >= self.low_risk and not step.fault
         first = phase_of(t, step.round) is Phase.FIRST_ATTEMPT
-        return self.perturb == "all" or (first and not checks_decide(t))
+        has_problem = t.expects_answer or t.poses_problem
+        return self.perturb == "all" or (first and has_problem and not checks_decide(t))
 
     def decide(self, t: Trajectory) -> Sequence[Move] | Verdict:
         if t.probabilities:
@@ -101,7 +103,7 @@ class SelfCorrect:
         just_failed = [tip for tip in t.finished if tip.round == t.round - 1 and tip.fault]
         tips = [*t.open, *just_failed] if t.tokens_left else []
         moves = list(filter(None, (self._next(t, tip) for tip in tips)))
-        return moves or self._weigh(t)
+        return moves or decide_fact(t, self.effort) or unanswerable(t, self.effort) or self._weigh(t)
 
     def doubtful_step(self, t: Trajectory, path: list[Step]) -> Step:
         """Where to go back: the first hard fault, or else the untried step at which the risk rose most.

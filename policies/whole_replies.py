@@ -16,6 +16,7 @@ from demur.core.trajectory import Trajectory
 from demur.policies.checked import decide_checked
 from demur.policies.common import STRICT, TRACES, carry_on, give_up, has_fault
 from demur.policies.consensus import consensus
+from demur.policies.facts import decide_fact, unanswerable
 
 CLEAR_LEAD = {"low": 1, "medium": 2, "high": 3}
 """The lead in voices that ends the search."""
@@ -34,6 +35,9 @@ class WholeReplies:
         if t.open or not t.steps:
             temperature = None if t.finished else 0
             return carry_on(t, temperature) or [Continue(ROOT, temperature=0)]
+        return decide_fact(t, self.effort) or unanswerable(t, self.effort) or self._weigh(t)
+
+    def _weigh(self, t: Trajectory) -> Sequence[Move] | Verdict:
         votes = consensus(t)
         left = TRACES[self.effort] - len(t.finished) if t.tokens_left else 0
         if not votes.candidates:

@@ -62,14 +62,18 @@ _RESULT = re.compile(
 _SUBORDINATE = re.compile(r"(?:, | |^)(?:if|when|because|since|after|given|assuming|not)\b.*?(?=, |$)", re.I)
 
 
+def calculates(reply: str) -> bool:
+    return any(_CALCULATION.search(plain(sentence)) for sentence in sentences(reply[-TAIL:]))
+
+
 def conclusion(reply: str, *, expected: bool) -> str | None:
     """The closing number. Unless one is `expected`, the reply must plainly be a calculation."""
     said = sentences(reply[-TAIL:])
     while len(said) > 1 and _AFTERWORD.match(said[-1]):
         said.pop()
     lines = [plain(sentence) for sentence in said] or ["?"]
-    calculates = any(_CALCULATION.search(line) for line in lines)
-    if _UNFINISHED.search(lines[-1]) or any(map(REFUSAL.search, lines[-1:] if calculates else lines)):
+    worked = any(_CALCULATION.search(line) for line in lines)
+    if _UNFINISHED.search(lines[-1]) or any(map(REFUSAL.search, lines[-1:] if worked else lines)):
         return None
     number, is_result = concluding_number(said[-1])
     if number is None:
@@ -81,10 +85,10 @@ def conclusion(reply: str, *, expected: bool) -> str | None:
     earlier = " ".join(lines[:-1])
     digits = re.escape(re.split(r"[^-\d./]", number)[0])
     was_computed = re.search(rf"(?:[=≈]|equals|is) ?[$€£]?{digits}(?!\d)", earlier.replace(",", ""))
-    concludes = _CONNECTIVE.match(lines[-1]) and (calculates or len(re.findall(r"\b\d{1,3}\b", earlier)) > 1)
+    concludes = _CONNECTIVE.match(lines[-1]) and (worked or len(re.findall(r"\b\d{1,3}\b", earlier)) > 1)
     named = _NAMED_RESULT.match(lines[-1].rstrip(".")) and ("=" in earlier or "=" not in lines[-1])
     solved = _CONNECTIVE.match(lines[-1]) and "=" in lines[-1]
-    return number if (calculates and was_computed) or (is_result and (concludes or named or solved)) else None
+    return number if (worked and was_computed) or (is_result and (concludes or named or solved)) else None
 
 
 def concluding_number(sentence: str) -> tuple[str | None, bool]:

@@ -20,7 +20,7 @@ from demur.scorers.registry import NAMES, find_scorer
 @dataclass(frozen=True)
 class Worth:
     source: str
-    """A signal, or `votes`, `fields`, `labels`, `risk` or `length`."""
+    """A signal, or `votes`, `fields`, `labels`, `recall`, `risk` or `length`."""
     alone: float | None
     """Out-of-fold AUROC with nothing else."""
     adds: float | None

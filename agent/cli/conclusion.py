@@ -52,6 +52,8 @@ def _print_answer(result: Result) -> None:
         console().print(line, soft_wrap=True)
     elif t.confidence is not None:
         note(confidence(t))
+    if t.doubtful:
+        console(stderr=True).print(unsure_of(t), soft_wrap=True)
 
 
 def _print_value(result: Result) -> None:

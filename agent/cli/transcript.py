@@ -137,9 +137,10 @@ def verdict(t: Trajectory) -> Text:
 
 
 def unsure_of(t: Trajectory) -> Text:
-    """The doubtful fields of a typed reply. One that is a single value has no path."""
-    paths = ", ".join(path or "the value" for path in t.doubtful)
-    return Text(inert(f"Unsure of: {paths}"), "yellow") if paths and not t.failed_checks else Text()
+    """The doubtful sentences, or the fields of a typed reply. One that is a single value has no path."""
+    paths = " " + ", ".join(path or "the value" for path in t.doubtful)
+    listed = paths if t.typed else "".join(f"\n- {sentence}" for sentence in t.doubtful)
+    return Text(inert(f"Unsure of:{listed}"), "yellow") if t.doubtful and not t.failed_checks else Text()
 
 
 def confidence(t: Trajectory) -> str:

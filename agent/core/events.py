@@ -63,7 +63,7 @@ class Result:
 
     @property
     def doubtful(self) -> list[str]:
-        """With `output`, the paths of the fields that it is unsure of, such as `lines.2.price`."""
+        """What it is unsure of: paths such as `lines.2.price` with `output`, or sentences that give facts."""
         return self.trajectory.doubtful
 
     @property

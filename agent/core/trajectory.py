@@ -27,6 +27,7 @@ Status = Literal["running", "answered", "abstained", "interrupted", "failed"]
 Ending = Literal["stop", "budget", "empty", "nan"]
 PrefaceKind = Literal["text", "hint", "reflection"]
 """A policy's own "text" is part of the reply. A "hint" or "reflection" is scaffolding, and is not."""
+Inquiry = Literal["fact", "account"]
 Action = Literal["continue", "backtrack", "reflect", "drop", "answer", "abstain"]
 
 _SHALLOW = 16  # steps; walking a shorter path is as quick as remembering it
@@ -294,6 +295,8 @@ class Trajectory(Memoising):
     """The user's own scorers for which a lower value means doubt."""
     probabilities: dict[str, float] | None = None
     """As in `Result`. A policy that declares `weighs_labels` has them from its first round."""
+    inquiry: Inquiry | None = None
+    """Under the `general` task: the user asked for one fact, or for an account of something."""
 
     @property
     def question(self) -> str:

@@ -16,6 +16,7 @@ from demur.core.memo import fold
 from demur.core.risk_rule import trace_risk
 from demur.core.trajectory import Step, Trajectory
 from demur.core.voting import tally
+from demur.policies.recall import Recall
 
 Features = dict[str, float]
 
@@ -65,7 +66,16 @@ def verdict_features(t: Trajectory, tip: Step) -> Features:
         "risk:faults": sum(bool(step.fault) for step in t.steps),
         "length:generated": t.usage.generated_tokens,
     }
-    return _finite(found | _field_features(t, tip) | _label_features(t, tip))
+    return _finite(found | _field_features(t, tip) | _label_features(t, tip) | _recall_features(t))
+
+
+def _recall_features(t: Trajectory) -> Features:
+    recall = Recall.of(t)
+    if recall is None:
+        return {}
+    probability = recall.probability
+    found = {"recall:support": recall.support, "recall:unknown": recall.unknowns / len(recall.short_answers)}
+    return found if probability is None else found | {"recall:probability": log_odds(probability)}
 
 
 def _label_features(t: Trajectory, tip: Step) -> Features:

@@ -117,6 +117,7 @@ class Asker:
             top_p=self.settings.top_p,
             previous=aside.previous,
             options=aside.options,
+            scorers=(nll.SCORER,) if self.backend.info.gives("top-log-probs") else (),
         )
 
     def _room(self, step: Step) -> int:
@@ -130,6 +131,8 @@ class Asker:
         t.usage.discarded_tokens += len(decoded.token_ids)
         t.usage.reprefilled_tokens += decoded.reprefilled
         step.token_ids += decoded.token_ids
+        for name, values in decoded.signals.items():
+            step.token_signals.setdefault(name, []).extend(values)
         tokens = decoded.tokens
         if decoded.end == "stop" and tokens and tokens[-1] and self.backend.info.continues:
             tokens = without_next_question(list(tokens), job.previous)

@@ -63,6 +63,7 @@ class Controller:
             max_tokens=plan.settings.max_tokens,
             expects_answer=plan.task.expects_answer,
             poses_problem=plan.task.is_working(messages[-1]["content"]),
+            inquiry=plan.task.inquiry(messages),
             notes=list(plan.notes),
             typed=plan.task.output is not None,
             checked=plan.task.is_checked,

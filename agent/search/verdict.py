@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from demur import prompts
+from demur.answers.admissions import admits
+from demur.answers.conclusions import calculates
 from demur.core.actions import Abstain, Answer, Verdict
 from demur.core.field_votes import FieldVotes, fields_of, passed
 from demur.core.risk_rule import trace_risk
@@ -19,6 +21,7 @@ from demur.core.trajectory import (
 from demur.core.voting import tally
 from demur.errors import ModelError, PolicyError
 from demur.planning.plan import Plan
+from demur.policies.recall import Recall, doubtful_sentences
 from demur.risk.calibration import UNCERTIFIED
 from demur.search.moves import step_at
 
@@ -26,6 +29,7 @@ _HISTORY = (
     "The calibration covers single questions. After earlier messages there is no certificate, and confidence "
     "is only a guide."
 )
+_NO_ANSWER_TO_GIVE = ("unknown", "unanswerable")
 _ABOVE_CERTIFIED = "The certificate is for a threshold of {:.3f}. At a higher min_confidence there is none."
 
 
@@ -41,19 +45,26 @@ class Judge:
         self.plan = plan
 
     def conclude(self, verdict: Verdict) -> Decision:
+        recall = Recall.of(self.t)
+        if recall and (recall.agreeing or isinstance(verdict, Abstain)):
+            recall.tip.answer = recall.answer
         decision = self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
         if self.t.tip is not None:
-            self._weigh(self.t.steps[self.t.tip])
+            self._weigh(self.t.steps[self.t.tip], recall)
         return decision
 
-    def _weigh(self, tip: Step) -> None:
-        """Give the best guess its risk, and name its doubtful fields."""
+    def _weigh(self, tip: Step, recall: Recall | None) -> None:
+        """Give the best guess its risk, and name its doubtful fields or sentences."""
         t = self.t
         path = t.path(tip.id)
+        if t.inquiry and t.status == "answered" and not calculates(t.text):
+            t.doubtful = doubtful_sentences(t, tip)
         if t.typed:
             votes = FieldVotes(t, [tip, *passed(t)])
             t.doubtful = votes.doubtful(tip)
             t.risk = 1.0 if standing_fault(path) else votes.risk(tip)
+        elif recall:
+            t.risk = recall.risk
         elif t.probabilities and tip.answer in t.probabilities:
             t.risk = 1.0 if standing_fault(path) else 1 - t.probabilities[tip.answer]
         elif any(step.risk_measured for step in last_attempt(path)):
@@ -161,6 +172,7 @@ class Judge:
             lacking=[field.path for field in self._fields(tip) if field.absent and field.required],
             fault=self._fault(tip) if reason == "fault" else None,
             refusal=next((end.refusal for end in t.finished if end.refusal), None),
+            admission=self._admission() if guess is None and reason in _NO_ANSWER_TO_GIVE else "",
             partial=self._partial() if guess is None and reason in ("budget", "refusal") else "",
         )
         return Decision("abstain", t.tip, reason, t.tip, 1, t.round)
@@ -173,6 +185,11 @@ class Judge:
         tips = [tip] if tip else []
         faults = (standing_fault(self.t.path(end.id)) for end in tips + self.t.tips[::-1])
         return next(filter(None, faults), None)
+
+    def _admission(self) -> str:
+        """The model's own words for why it has no answer."""
+        replies = (reply_of(self.t.path(tip.id)) for tip in self.t.finished if tip.answer is None)
+        return next(filter(admits, replies), "")
 
     def _partial(self) -> str:
         """The longest sound reply that was cut off, where the reply itself is what the user wanted."""

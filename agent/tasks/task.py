@@ -13,8 +13,9 @@ from pydantic_core import to_jsonable_python
 from demur import answers, prompts
 from demur.answers.choices import extract_choice, extract_letter, listed_options
 from demur.answers.extraction import extract_number
+from demur.answers.inquiries import inquiry_of
 from demur.core.checks import Check, Checks, as_checks
-from demur.core.trajectory import Message
+from demur.core.trajectory import Inquiry, Message
 from demur.errors import InputError
 from demur.tasks.output import Output, load_output
 from demur.tasks.typed_references import matches, same_data
@@ -164,6 +165,11 @@ class Task:
     def is_working(self, text: str) -> bool:
         """Whether a question or a step has something to work out. Prose is doubted less than working."""
         return any(map(str.isdigit, text))
+
+    def inquiry(self, conversation: Sequence[Message]) -> Inquiry | None:
+        """Under a task of the user's own, a question may be text to translate or sort."""
+        is_chat = self.name == "general" and not (self.expects_answer or self.is_checked)
+        return inquiry_of(conversation) if is_chat else None
 
     def answer_in(self, reply: str, question: str) -> str | None:
         if callable(self.extract):

@@ -47,5 +47,8 @@ class ToolTask(Task):
         text = prompts.render("tools", tools=shown, key=self.call_format.key, required=self.required)
         return self.base.prompt([*conversation[:-1], {"role": "system", "content": text}, *conversation[-1:]])
 
+    def inquiry(self, conversation: Sequence[Message]) -> None:
+        """A tool may know what the model does not."""
+
     def answer_in(self, reply: str, question: str) -> str | None:
         return self.base.answer_in(reply, question)

@@ -1,0 +1,64 @@
+"""What a reply to a question of fact asserts, as words that can be compared however they are arranged."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from demur.answers.numerals import COUNTS, PLAIN_DECIMAL
+
+_WORD = re.compile(rf"{PLAIN_DECIMAL}(?:st|nd|rd|th)?(?![^\W\d])|\w+")
+_ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
+_FUNCTION_WORDS = (
+    "a an the and or but of in on at to by for from with as is are was were be been has have had do does did "
+    "it its he she they his her their this that these those there which who whom whose what when where how "
+    "many much s about around approximately roughly also known called named located answer i however yes no"
+)
+_EMPTY = frozenset(_FUNCTION_WORDS.split())
+
+
+@dataclass(frozen=True)
+class Word:
+    key: str
+    """The same for "Seven" and "7", or for "Café" and "cafes"."""
+    start: int
+    end: int
+    specific: bool
+    """It is a number, or has a capital as a name does."""
+
+
+def words_of(text: str) -> list[Word]:
+    """Those that carry meaning."""
+    return [_word(match) for match in _WORD.finditer(text) if match[0].casefold() not in _EMPTY]
+
+
+def content_words(text: str) -> set[str]:
+    return {word.key for word in words_of(text)}
+
+
+def claim_in(text: str, question: str) -> list[Word]:
+    """What it adds to the question: its names and numbers, or if it has none, its other new words."""
+    asked = content_words(question)
+    words = words_of(text)
+    new = [word for word in words if word.key not in asked] or words
+    return [word for word in new if word.specific] or new
+
+
+def agree(short: str, reply: str, question: str) -> bool:
+    """Whether all that one of them claims is in the other."""
+    return _contains(reply, short, question) or _contains(short, reply, question)
+
+
+def _contains(text: str, other: str, question: str) -> bool:
+    claimed = {word.key for word in claim_in(other, question)}
+    return bool(claimed) and claimed <= content_words(text)
+
+
+def _word(match: re.Match[str]) -> Word:
+    text = match[0]
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    key = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    key = _ORDINAL_ENDING.sub("", str(COUNTS.get(key, key))).replace(",", "")
+    specific = key[:1].isdigit() or text[0].isupper()
+    return Word(key.removesuffix("s") if len(key) > 3 else key, match.start(), match.end(), specific)

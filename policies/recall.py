@@ -1,0 +1,125 @@
+"""How well a reply to a question of fact is borne out: by its own tokens, and by short answers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+
+from demur import prompts
+from demur.answers.admissions import admits
+from demur.answers.claims import Word, agree, claim_in
+from demur.answers.inquiries import asked_in
+from demur.answers.markup import bare, sentences
+from demur.core.actions import ROOT
+from demur.core.trajectory import Step, Trajectory, last_attempt, reply_of
+
+SHORT_ANSWER = prompts.render("short_answer")
+DOUBTFUL = 0.35
+"""A sentence is marked if a token of a name or number in it had a lower probability."""
+
+_FEW_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Recall:
+    t: Trajectory
+    tip: Step
+
+    @classmethod
+    def of(cls, t: Trajectory) -> Recall | None:
+        """Of the reply for which short answers were drawn, if any were."""
+        replies = standing_replies(t) if t.inquiry else []
+        return cls(t, replies[0]) if replies and cls(t, replies[0]).short_answers else None
+
+    @property
+    def asked(self) -> str:
+        return asked_in(self.t.question)
+
+    @property
+    def opening(self) -> str:
+        """The first sentence, where a reply gives its answer."""
+        return "".join(sentences(reply_of(self.t.path(self.tip.id)))[:1])
+
+    @property
+    def claim(self) -> list[Word]:
+        return claim_in(self.opening, self.asked)
+
+    @property
+    def short_answers(self) -> list[str]:
+        """Each was written without sight of the reply. The first is greedy."""
+        asides = (aside for aside in self.t.asides(ROOT) if aside.preface == SHORT_ANSWER)
+        return [bare("".join(sentences(aside.text)[:1])) for aside in asides]
+
+    @property
+    def unknowns(self) -> int:
+        return sum(map(admits, self.short_answers))
+
+    @property
+    def agreeing(self) -> list[str]:
+        said = f"{self.opening} {self.tip.answer or ''}"
+        return [each for each in self.short_answers if not admits(each) and agree(each, said, self.asked)]
+
+    @property
+    def support(self) -> float:
+        return len(self.agreeing) / len(self.short_answers)
+
+    @property
+    def answer(self) -> str | None:
+        """The reply's, in a few words."""
+        if self.tip.answer is not None:
+            return self.tip.answer
+        text = next(iter(self.agreeing), self.opening)
+        if self.agreeing and len(text.split()) <= _FEW_WORDS:
+            return text
+        claim = claim_in(text, self.asked)
+        return text[claim[0].start : claim[-1].end] if claim else None
+
+    @property
+    def probability(self) -> float | None:
+        """Of the least likely token of the answer, where the reply gives it. None with no log-probs."""
+        keys = {word.key for each in self.agreeing[:1] for word in claim_in(each, self.asked)}
+        words = [word for word in self.claim if word.key in keys] or self.claim
+        return _least_probability(self.t.path(self.tip.id), self.opening, words)
+
+    @property
+    def risk(self) -> float:
+        probability = self.probability
+        return 1 - (self.support if probability is None else (self.support + probability) / 2)
+
+
+def standing_replies(t: Trajectory) -> list[Step]:
+    return [tip for tip in t.finished if tip.end == "stop" and not tip.retracted]
+
+
+def doubtful_sentences(t: Trajectory, tip: Step) -> list[str]:
+    path = t.path(tip.id)
+    known = t.question
+    doubted = []
+    for sentence in sentences(reply_of(path)):
+        specifics = [word for word in claim_in(sentence, known) if _is_name_or_number(word, sentence)]
+        if (_least_probability(path, sentence, specifics) or 1) < DOUBTFUL:
+            doubted.append(sentence)
+        known += f" {sentence}"
+    return doubted
+
+
+def _is_name_or_number(word: Word, sentence: str) -> bool:
+    """A sentence's first word has a capital anyway, and a list's number is no claim."""
+    return word.specific and any(map(str.isalpha, sentence[: word.start]))
+
+
+def _least_probability(path: list[Step], sentence: str, words: list[Word]) -> float | None:
+    steps = [step for step in last_attempt(path) if "nll" in step.token_signals]
+    tokens = [token for step in steps for token in step.tokens]
+    surprises = [surprise for step in steps for surprise in step.token_signals["nll"]]
+    start = "".join(tokens).rfind(sentence)
+    if start < 0 or not words:
+        return None
+    edges = list(accumulate(map(len, tokens), initial=-start))
+    inside = (
+        surprise
+        for left, right, surprise in zip(edges, edges[1:], surprises, strict=False)
+        if any(left < word.end and right > word.start for word in words)
+    )
+    return math.exp(-max(inside, default=0.0))

@@ -1,0 +1,121 @@
+"""Questions of fact, and questions with no answer, under the default policy."""
+
+import pytest
+from scripted import Say
+from scripted import Scripted as ByStep
+
+from demur import Agent, Task
+from demur.policies.recall import SHORT_ANSWER
+from demur.testing import Scripted
+
+WHEN = "When did the siege of Malmor end?"
+PASSAGE = "The footbridge opened in May after months of work. It is made of oak, and is very long indeed."
+YEARS = range(1500, 1600)
+
+
+def ask(question, replies, short_answers, **settings):
+    backend = Scripted(lambda asked: short_answers if SHORT_ANSWER in asked else replies)
+    with Agent(backend=backend, **settings) as agent:
+        return agent.solve(question)
+
+
+def guessing(wording):
+    return {wording.format(year): 1.1 if year == 1571 else 1 for year in YEARS}
+
+
+def asides(result):
+    return [step.text for step in result.trajectory.steps if step.aside]
+
+
+def test_a_sure_fact_takes_one_short_answer():
+    result = ask(WHEN, "The siege ended in 1571.", "1571.")
+    assert (result.answer, result.text, result.reason) == ("1571", "The siege ended in 1571.", "agreement")
+    assert asides(result) == ["1571."]
+    assert result.risk == pytest.approx(0)
+
+
+def test_answers_that_scatter_are_offered_as_a_guess():
+    result = ask(WHEN, guessing("It ended in {}."), guessing("{}"))
+    assert (result.status, result.reason, result.answer) == ("abstained", "unknown", None)
+    assert result.best_guess == "1571"
+    assert result.text == "I don't know. My best guess is 1571, but I may have made that up."
+    assert len(asides(result)) == 5
+    assert result.risk > 0.8
+
+
+def test_a_doubtful_reply_that_the_short_answers_bear_out_is_given():
+    result = ask(WHEN, guessing("It ended in {}."), "The siege of Malmor ended in 1571.")
+    assert (result.answer, len(asides(result))) == ("1571", 5)
+    assert 0.4 < result.risk < 0.5
+
+
+def test_a_sure_reply_is_withheld_if_the_model_then_says_unknown():
+    result = ask(WHEN, "It ended in 1571.", "Unknown.")
+    assert (result.reason, result.best_guess, len(asides(result))) == ("unknown", "1571", 5)
+
+
+def test_what_a_passage_does_not_say_is_unanswerable():
+    result = ask(f"{PASSAGE} Who designed it?", "It was designed by Arup.", "unknown")
+    assert (result.reason, result.best_guess) == ("unanswerable", "Arup")
+    assert result.text == "I don't know: the text does not say."
+
+
+@pytest.mark.parametrize(("passage", "reason"), [("", "unknown"), (PASSAGE, "unanswerable")])
+@pytest.mark.parametrize("effort", ["low", "medium"])
+def test_an_admission_is_an_abstention_in_the_models_own_words(passage, reason, effort):
+    words = "I don't have any information on that. Could you say more?"
+    result = ask(f"{passage} Who designed it?", words, "Arup", effort=effort)
+    assert (result.status, result.reason, result.text, asides(result)) == ("abstained", reason, words, [])
+
+
+def test_a_description_is_not_withheld_for_being_put_in_other_words():
+    result = ask(
+        "What is rust?", {"It is iron oxide.": 0.4, "It is decay.": 0.3, "It is red.": 0.3}, "corrosion"
+    )
+    assert (result.status, result.answer, result.text) == ("answered", None, "It is iron oxide.")
+
+
+@pytest.mark.parametrize(
+    ("question", "settings"),
+    [
+        ("Write a story about a siege.", {}),
+        ("How are you?", {}),
+        (WHEN, {"effort": "low"}),
+        (WHEN, {"task": Task("Translate.")}),
+    ],
+)
+def test_other_replies_are_never_withheld_and_cost_nothing_more(question, settings):
+    result = ask(question, guessing("It ended in {}."), "unknown", **settings)
+    assert (result.text, result.usage.discarded_tokens) == ("It ended in 1571.", 0)
+
+
+def test_talk_is_not_perturbed_and_a_problem_is():
+    with Agent(backend=ByStep(lambda *_: "The answer is 7.")) as agent:
+        talk, problem = agent.solve_many(["Hello there.", "Add 3 and 4."])
+    assert talk.usage.scoring_tokens == 0 < problem.usage.scoring_tokens
+
+
+def test_the_doubtful_sentences_of_an_account_are_named():
+    account = "Malmor is a town in Peru. Its siege ended in {}. After that it was {} for a time."
+    replies = {
+        account.format(year, mood): 1 for year in YEARS[:4] for mood in ("calm", "poor", "empty", "sad")
+    }
+    result = ask("Tell me about Malmor.", replies, "unknown")
+    assert (result.status, result.doubtful) == ("answered", ["Its siege ended in 1500."])
+    assert ask("Tell me a story.", replies, "unknown").doubtful == []
+
+
+@pytest.mark.parametrize("provides", [None, {"text"}])
+def test_a_problem_that_two_attempts_find_incomplete_is_unanswerable(provides):
+    words = "The price is not given, so we cannot determine it."
+    with Agent(backend=ByStep(lambda *_: words, provides=provides), task="math") as agent:
+        result = agent.solve("He has 8 dollars. How many games can he buy?")
+    assert (result.reason, result.text) == ("unanswerable", words)
+
+
+def test_one_admission_does_not_outvote_two_answers():
+    def script(question, lines, job):
+        return Say("The answer is 4.") if job.temperature else "We cannot determine it."
+
+    with Agent(backend=ByStep(script), task="math") as agent:
+        assert agent.solve("He has 8 dollars, and a game costs 2. How many can he buy?").answer == "4"
