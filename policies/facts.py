@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from demur.answers.admissions import admits
+from demur.answers.claims import content_words
 from demur.answers.conclusions import calculates
 from demur.answers.inquiries import has_passage
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Move, Verdict
-from demur.core.trajectory import Step, Trajectory, reply_of
+from demur.core.trajectory import Trajectory, reply_of
 from demur.policies.common import has_fault
 from demur.policies.recall import SHORT_ANSWER, Recall, standing_replies
 
 SAMPLES = {"medium": 4, "high": 8}
 TEMPERATURE = 0.7
 SURE = 0.5
-"""The probability of an answer's least likely token, above which it needs no samples."""
+"""The probability of an answer's least likely token, from which one short answer is enough to confirm it."""
+CERTAIN = 0.85
+"""From this it needs no confirming: a model that may say "unknown" sometimes says so of what it knows."""
+
+_WHAT = re.compile(r"(?i)\bwhat")
+_AMOUNT = re.compile(r"(?i)\b(?:what|how)\b")
+_DEPENDS = re.compile(r"(?i)\b(?:var(?:y|ies)|depend(?:s|ing))\b")
 
 
 def decide_fact(t: Trajectory, effort: str) -> Sequence[Move] | Verdict | None:
@@ -26,21 +34,23 @@ def decide_fact(t: Trajectory, effort: str) -> Sequence[Move] | Verdict | None:
     recall = Recall(t, replies[0])
     if recall.tip.answer is None and admits(recall.opening):
         return Abstain(reason="unanswerable" if has_passage(t.messages) else "unknown")
-    if effort == "low" or _is_worked_out(t, recall.tip):
+    if effort == "low" or not _is_one_fact(recall):
         return None
     drawn = len(recall.short_answers)
-    is_sure = (recall.probability or 0) >= SURE
-    if drawn == 1 and is_sure and recall.agreeing:
+    probability = recall.probability or 0
+    if drawn and probability >= CERTAIN:
+        return Answer(recall.tip.id, reason="agreement" if recall.agreeing else "low-risk")
+    if drawn == 1 and probability >= SURE and recall.agreeing:
         return Answer(recall.tip.id, reason="agreement")
     if drawn > 1:
-        return _verdict(recall, is_sure)
+        return _verdict(recall)
     if not t.tokens_left:
         return None
     greedy = Continue(ROOT, aside=SHORT_ANSWER, reason="for a short answer")
     samples = Continue(ROOT, SAMPLES[effort], TEMPERATURE, aside=SHORT_ANSWER, reason="it is in doubt")
     if drawn:
         return [samples]
-    return [greedy] if is_sure else [greedy, samples]
+    return [greedy] if probability >= SURE else [greedy, samples]
 
 
 def unanswerable(t: Trajectory, effort: str) -> Abstain | None:
@@ -53,19 +63,24 @@ def unanswerable(t: Trajectory, effort: str) -> Abstain | None:
     return Abstain(reason="unanswerable") if enough else None
 
 
-def _verdict(recall: Recall, is_sure: bool) -> Verdict:
-    """A description can be put in many ways, so only names and numbers are doubted for scattering."""
+def _verdict(recall: Recall) -> Verdict:
+    """A description can be put in many ways, so it is not doubted for scattering."""
     if recall.support > 0.5:
         return Answer(recall.tip.id, reason="agreement")
     mostly_unknown = 2 * recall.unknowns > len(recall.short_answers)
-    if mostly_unknown and has_passage(recall.t.messages):
-        return Abstain(recall.answer, reason="unanswerable")
-    if mostly_unknown or (not is_sure and any(word.specific for word in recall.claim)):
-        return Abstain(recall.answer, reason="unknown")
-    return Answer(recall.tip.id, reason="only-trace")
+    describes = _WHAT.search(recall.asked) and not any(word.specific for word in recall.claim)
+    if describes and not mostly_unknown:
+        return Answer(recall.tip.id, reason="only-trace")
+    unsaid = recall.unknowns and has_passage(recall.t.messages)
+    return Abstain(recall.guess, reason="unanswerable" if unsaid else "unknown")
 
 
-def _is_worked_out(t: Trajectory, tip: Step) -> bool:
-    reply = reply_of(t.path(tip.id))
-    has_numeric_answer = t.poses_problem and any(map(str.isdigit, tip.answer or ""))
-    return has_numeric_answer or calculates(reply) or "```" in reply
+def _is_one_fact(recall: Recall) -> bool:
+    """False for code, for "it depends", and for a number that was worked out from the question's."""
+    t = recall.t
+    reply = reply_of(t.path(recall.tip.id))
+    if calculates(reply) or "```" in reply or _DEPENDS.search(recall.opening):
+        return False
+    answer = recall.tip.answer or ""
+    is_new_number = any(map(str.isdigit, answer)) and not content_words(answer) <= content_words(t.question)
+    return not (t.poses_problem and is_new_number and _AMOUNT.search(recall.asked))

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from demur import prompts
 from demur.answers.admissions import admits
-from demur.answers.claims import Word, agree, claim_in
+from demur.answers.claims import FEW_WORDS, Word, agree, claim_in, in_short
 from demur.answers.inquiries import asked_in
 from demur.answers.markup import bare, sentences
 from demur.core.actions import ROOT
@@ -17,8 +17,6 @@ from demur.core.trajectory import Step, Trajectory, last_attempt, reply_of
 SHORT_ANSWER = prompts.render("short_answer")
 DOUBTFUL = 0.35
 """A sentence is marked if a token of a name or number in it had a lower probability."""
-
-_FEW_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,16 @@ class Recall:
 
     @property
     def answer(self) -> str | None:
-        """The reply's, in a few words."""
-        if self.tip.answer is not None:
-            return self.tip.answer
-        text = next(iter(self.agreeing), self.opening)
-        if self.agreeing and len(text.split()) <= _FEW_WORDS:
-            return text
-        claim = claim_in(text, self.asked)
-        return text[claim[0].start : claim[-1].end] if claim else None
+        """The reply's, in a few words. None for a description, or if no short answer agrees."""
+        for text in self.agreeing:
+            short = text if len(text.split()) <= FEW_WORDS else in_short(text, self.asked)
+            if short:
+                return short
+        return None
+
+    @property
+    def guess(self) -> str:
+        return self.answer or self.tip.answer or in_short(self.opening, self.asked) or self.opening
 
     @property
     def probability(self) -> float | None:
@@ -97,16 +97,11 @@ def doubtful_sentences(t: Trajectory, tip: Step) -> list[str]:
     known = t.question
     doubted = []
     for sentence in sentences(reply_of(path)):
-        specifics = [word for word in claim_in(sentence, known) if _is_name_or_number(word, sentence)]
+        specifics = [word for word in claim_in(sentence, known) if word.specific and word.start]
         if (_least_probability(path, sentence, specifics) or 1) < DOUBTFUL:
             doubted.append(sentence)
         known += f" {sentence}"
     return doubted
-
-
-def _is_name_or_number(word: Word, sentence: str) -> bool:
-    """A sentence's first word has a capital anyway, and a list's number is no claim."""
-    return word.specific and any(map(str.isalpha, sentence[: word.start]))
 
 
 def _least_probability(path: list[Step], sentence: str, words: list[Word]) -> float | None:

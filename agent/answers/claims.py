@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 from demur.answers.numerals import COUNTS, PLAIN_DECIMAL
 
+FEW_WORDS = 4
+
+_LONGEST_NAME = 6  # words
 _WORD = re.compile(rf"{PLAIN_DECIMAL}(?:st|nd|rd|th)?(?![^\W\d])|\w+")
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _FUNCTION_WORDS = (
@@ -25,7 +28,7 @@ class Word:
     start: int
     end: int
     specific: bool
-    """It is a number, or has a capital as a name does."""
+    """It is a number or a name. A capital at the text's start makes a name only if the next word has one."""
 
 
 def words_of(text: str) -> list[Word]:
@@ -45,6 +48,16 @@ def claim_in(text: str, question: str) -> list[Word]:
     return [word for word in new if word.specific] or new
 
 
+def in_short(text: str, question: str) -> str | None:
+    """Its claim, from the first word of it to the last, if that takes only a few."""
+    claim = claim_in(text, question)
+    if not claim:
+        return None
+    span = text[claim[0].start : claim[-1].end]
+    longest = _LONGEST_NAME if claim[0].specific else FEW_WORDS
+    return span if len(span.split()) <= longest else None
+
+
 def agree(short: str, reply: str, question: str) -> bool:
     """Whether all that one of them claims is in the other."""
     return _contains(reply, short, question) or _contains(short, reply, question)
@@ -60,5 +73,7 @@ def _word(match: re.Match[str]) -> Word:
     letters = unicodedata.normalize("NFKD", text.casefold())
     key = "".join(letter for letter in letters if not unicodedata.combining(letter))
     key = _ORDINAL_ENDING.sub("", str(COUNTS.get(key, key))).replace(",", "")
-    specific = key[:1].isdigit() or text[0].isupper()
+    is_first = not any(map(str.isalpha, match.string[: match.start()]))
+    is_name = text[0].isupper() and (not is_first or match.string[match.end() :].lstrip(" .")[:1].isupper())
+    specific = key[:1].isdigit() or is_name
     return Word(key.removesuffix("s") if len(key) > 3 else key, match.start(), match.end(), specific)

@@ -27,7 +27,7 @@ _FACT = re.compile(
     r"|how (?:many|much|long|old|far|tall|high|deep|wide|big|large|heavy|fast|often))\b"
 )
 _ACCOUNT = re.compile(r"(?i)tell me about|describe|explain|why\b|how (?:did|does|was|were)\b")
-_OF_THE_ASSISTANT = re.compile(r"(?i)\b(?:you|your|yours|u)\b")
+_OF_THE_ASSISTANT = re.compile(r"(?i)\b(?:you(?! (?:get|call|spell)\b)|your|yours|u)\b")
 _OF_THE_USER = re.compile(r"\b(?:I|(?i:my|me|we|our)|us)\b")
 _OPEN = re.compile(
     r"(?i)\b(?:should|would|could|might|some|ideas?|examples?|ways? to|differences?|rhymes?|synonyms?)\b"

@@ -46,8 +46,9 @@ class Judge:
 
     def conclude(self, verdict: Verdict) -> Decision:
         recall = Recall.of(self.t)
-        if recall and (recall.agreeing or isinstance(verdict, Abstain)):
-            recall.tip.answer = recall.answer
+        if recall:
+            withheld = isinstance(verdict, Abstain)
+            recall.tip.answer = recall.guess if withheld else recall.answer or recall.tip.answer
         decision = self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
         if self.t.tip is not None:
             self._weigh(self.t.steps[self.t.tip], recall)

@@ -19,6 +19,7 @@ def said(*texts):
         "In which year did the US buy Alaska?",
         "Hi! Do you know when Rome fell?",
         "Can you tell me who wrote Emma?",
+        "What do you call a baby goat?",
         "And where was she born?",
         "In chess, which piece moves in an L?",
         f"{PASSAGE} How much did it cost?",

@@ -38,7 +38,7 @@ def test_answers_that_scatter_are_offered_as_a_guess():
     result = ask(WHEN, guessing("It ended in {}."), guessing("{}"))
     assert (result.status, result.reason, result.answer) == ("abstained", "unknown", None)
     assert result.best_guess == "1571"
-    assert result.text == "I don't know. My best guess is 1571, but I may have made that up."
+    assert result.text == "I don't know. My best guess, which I may have made up: 1571"
     assert len(asides(result)) == 5
     assert result.risk > 0.8
 
@@ -49,13 +49,31 @@ def test_a_doubtful_reply_that_the_short_answers_bear_out_is_given():
     assert 0.4 < result.risk < 0.5
 
 
-def test_a_sure_reply_is_withheld_if_the_model_then_says_unknown():
-    result = ask(WHEN, "It ended in 1571.", "Unknown.")
-    assert (result.reason, result.best_guess, len(asides(result))) == ("unknown", "1571", 5)
+@pytest.mark.parametrize(("probability", "reason", "drawn"), [(0.7, "unknown", 5), (0.9, "low-risk", 1)])
+def test_only_a_certain_reply_stands_if_the_model_then_says_unknown(probability, reason, drawn):
+    result = ask(WHEN, {"It ended in 1571.": probability, "It ended in 1572.": 1 - probability}, "Unknown.")
+    assert (result.reason, len(asides(result))) == (reason, drawn)
+
+
+def test_a_likely_reply_is_withheld_if_the_short_answers_give_another():
+    result = ask("Which desert is the largest?", {"It is the Gobi.": 0.7, "It is the Sahara.": 0.3}, "Sahara")
+    assert (result.reason, result.best_guess) == ("unknown", "Gobi")
+
+
+def test_a_number_that_is_read_from_a_passage_is_not_solved_again():
+    result = ask(
+        "It opened in 2011, and is 62 metres long. How long is it?", "The answer is 62.", "62 metres"
+    )
+    assert (result.answer, len(result.trajectory.finished)) == ("62 metres", 1)
+
+
+def test_a_reply_that_says_it_depends_is_given():
+    result = ask("How long does an egg take?", guessing("It depends, but {} seconds may do."), "unknown")
+    assert (result.status, asides(result)) == ("answered", [])
 
 
 def test_what_a_passage_does_not_say_is_unanswerable():
-    result = ask(f"{PASSAGE} Who designed it?", "It was designed by Arup.", "unknown")
+    result = ask(f"{PASSAGE} Who designed it?", {"It was by Arup.": 0.6, "It was by Ito.": 0.4}, "unknown")
     assert (result.reason, result.best_guess) == ("unanswerable", "Arup")
     assert result.text == "I don't know: the text does not say."
 
