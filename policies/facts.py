@@ -68,7 +68,7 @@ def _verdict(recall: Recall) -> Verdict:
     if recall.support > 0.5:
         return Answer(recall.tip.id, reason="agreement")
     mostly_unknown = 2 * recall.unknowns > len(recall.short_answers)
-    describes = _WHAT.search(recall.asked) and not any(word.specific for word in recall.claim)
+    describes = _WHAT.search(recall.asked) and not recall.is_specific
     if describes and not mostly_unknown:
         return Answer(recall.tip.id, reason="only-trace")
     unsaid = recall.unknowns and has_passage(recall.t.messages)

@@ -44,6 +44,10 @@ class Recall:
         return claim_in(self.opening, self.asked)
 
     @property
+    def is_specific(self) -> bool:
+        return any(word.specific for word in self.claim)
+
+    @property
     def short_answers(self) -> list[str]:
         """Each was written without sight of the reply. The first is greedy."""
         asides = (aside for aside in self.t.asides(ROOT) if aside.preface == SHORT_ANSWER)
@@ -64,16 +68,17 @@ class Recall:
 
     @property
     def answer(self) -> str | None:
-        """The reply's, in a few words. None for a description, or if no short answer agrees."""
-        for text in self.agreeing:
-            short = text if len(text.split()) <= FEW_WORDS else in_short(text, self.asked)
-            if short:
-                return short
-        return None
+        """The reply's, in a few words. None for a description."""
+        if not self.agreeing:
+            return self.tip.answer or (in_short(self.opening, self.asked) if self.is_specific else None)
+        shortened = (
+            text if len(text.split()) <= FEW_WORDS else in_short(text, self.asked) for text in self.agreeing
+        )
+        return next(filter(None, shortened), None)
 
     @property
     def guess(self) -> str:
-        return self.answer or self.tip.answer or in_short(self.opening, self.asked) or self.opening
+        return self.answer or self.opening
 
     @property
     def probability(self) -> float | None:

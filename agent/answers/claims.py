@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from demur.answers.numerals import COUNTS, PLAIN_DECIMAL
 
-FEW_WORDS = 4
+FEW_WORDS = 3
 
 _LONGEST_NAME = 6  # words
 _WORD = re.compile(rf"{PLAIN_DECIMAL}(?:st|nd|rd|th)?(?![^\W\d])|\w+")
@@ -16,7 +16,7 @@ _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _FUNCTION_WORDS = (
     "a an the and or but of in on at to by for from with as is are was were be been has have had do does did "
     "it its he she they his her their this that these those there which who whom whose what when where how "
-    "many much s about around approximately roughly also known called named located answer i however yes no"
+    "than many much s about around approximately roughly also known called named located answer i however yes no"
 )
 _EMPTY = frozenset(_FUNCTION_WORDS.split())
 

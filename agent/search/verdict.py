@@ -47,8 +47,7 @@ class Judge:
     def conclude(self, verdict: Verdict) -> Decision:
         recall = Recall.of(self.t)
         if recall:
-            withheld = isinstance(verdict, Abstain)
-            recall.tip.answer = recall.guess if withheld else recall.answer or recall.tip.answer
+            recall.tip.answer = recall.guess if isinstance(verdict, Abstain) else recall.answer
         decision = self._consider(verdict) if isinstance(verdict, Answer) else self._decline(verdict)
         if self.t.tip is not None:
             self._weigh(self.t.steps[self.t.tip], recall)
