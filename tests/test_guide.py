@@ -53,10 +53,10 @@ def follow(tmp_path, monkeypatch, capsys):
     """Runs a page's blocks. Returns what each printed, and the names that its Python defined."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    for user in ("runtime.opening", "experiments.runner"):
-        monkeypatch.setattr(f"demur.{user}.open_backend", lambda *_: WithStates())
 
-    def run(page):
+    def run(page, backend=lambda: Scripted(script)):
+        for user in ("runtime.opening", "experiments.runner"):
+            monkeypatch.setattr(f"demur.{user}.open_backend", lambda *_: backend())
         printed, names = [], {}
         for language, code in re.findall(
             r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M
@@ -111,7 +111,7 @@ def test_the_tutorial_on_own_parts(follow):
     page = "docs/guide/own-parts.md"
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     Path("parts.py").write_text("\n".join(blocks))
-    (*_, report), _ = follow(page)
+    (*_, report), _ = follow(page, WithStates)
     assert "Judged" in report
     assert Path("parts.png").read_bytes().startswith(b"\x89PNG")
     judged = {t.trial.problem: t for t in load_trajectories("runs/parts") if t.trial.policy.endswith("n=4")}

@@ -16,7 +16,8 @@ _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _FUNCTION_WORDS = (
     "a an the and or but of in on at to by for from with as is are was were be been has have had do does did "
     "it its he she they his her their this that these those there which who whom whose what when where how "
-    "than many much s about around approximately roughly also known called named located answer i however yes no"
+    "than many much s about around approximately roughly also known called named located answer i however "
+    "yes no"
 )
 _EMPTY = frozenset(_FUNCTION_WORDS.split())
 

@@ -254,7 +254,7 @@ class Reader(Protocol):
         """
 
     def next_token(self, trace: Trace, step: Step, cue: str = "") -> Tensor:
-        """[vocabulary]: the log-probability of each token, were `cue` written after `step`."""
+        """The log-probability of each token of the vocabulary, were `cue` written after `step`."""
 
     def log_prob(self, trace: Trace, step: Step, text: str, cue: str = "") -> float:
         """The log-probability of all of `text`, were `cue` written after `step`."""

@@ -135,7 +135,7 @@ def test_chat_remembers_only_what_was_finally_said(backend):
     ]
     assert len(backend.chats[2]) == len(backend.chats[0])
     assert ran.exit_code == 0
-    assert all(part in ran.stdout for part in ("Effort is low.", "/reset", "perturb"))
+    assert all(part in ran.stdout for part in ("Effort is low.", "/reset", "entropy"))
     assert all(part in ran.stderr for part in ("Unknown effort 'max'", "Unknown command /nope"))
 
 

@@ -69,7 +69,7 @@ def test_json_that_was_cut_off_is_given_with_length():
     ("schema", "cause"),
     [
         ({"type": "thing"}, "not a valid JSON Schema"),
-        ({"type": "integer", "maximum": 10**30}, "schema"),
+        ({"type": "integer", "minimum": 2, "maximum": 1}, "No value can satisfy"),
         ({"not": {}}, "No value can satisfy"),
         ({"description": "a" * 100_000}, "over the limit"),
     ],
