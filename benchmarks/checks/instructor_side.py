@@ -14,6 +14,7 @@ from typing import Any
 
 import instructor
 from booking_task import EXAMPLES, INSTRUCTIONS, Booking
+from instructor.core import InstructorRetryException
 from openai import OpenAI
 from pydantic import ValidationInfo, field_validator
 
@@ -49,7 +50,7 @@ def extract(url: str, question: str) -> dict[str, Any]:
             temperature=0,
             extra_body={"chat_template_kwargs": {"enable_thinking": False}},
         ).model_dump()
-    except instructor.core.InstructorError:
+    except InstructorRetryException:
         if not generated:
             raise
         record = None
