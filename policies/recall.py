@@ -68,9 +68,9 @@ class Recall:
 
     @property
     def answer(self) -> str | None:
-        """The reply's, in a few words. None for a description."""
+        """The reply's, in a few words. None for a description, or if nothing shows which words they are."""
         if not self.agreeing:
-            return self.tip.answer or (in_short(self.opening, self.asked) if self.is_specific else None)
+            return self.tip.answer
         shortened = (
             text if len(text.split()) <= FEW_WORDS else in_short(text, self.asked) for text in self.agreeing
         )
@@ -78,7 +78,8 @@ class Recall:
 
     @property
     def guess(self) -> str:
-        return self.answer or self.opening
+        claimed = in_short(self.opening, self.asked) if self.is_specific else None
+        return self.answer or claimed or self.opening
 
     @property
     def probability(self) -> float | None:

@@ -108,7 +108,8 @@ def test_outlying_channels_do_not_drown_the_others():
     weight[:, 7] = 0
     x[:, 7] = 100
     exact = x @ weight.T
-    assert (packed(BlockedInt8, weight)(x) - exact).norm() < 0.07 * exact.norm()  # unrotated, over 0.2
+    error = (packed(BlockedInt8, weight)(x) - exact).norm() / exact.norm()
+    assert error < 0.07 * tiny.int8_noise()  # unrotated, over 0.2
 
 
 def test_the_kernels_hold_on_avx2_without_vnni():
@@ -133,7 +134,7 @@ def test_smollm3_takes_the_fast_path_in_int8_whichever_operators_are_missing(mon
     step = t.steps[0]
     exact = tiny.fresh_log_probs(tiny.model("smollm3"), [*t.prompt_ids, *step.token_ids])
     chosen = exact[len(t.prompt_ids) - 1 : -1].gather(1, torch.tensor(step.token_ids)[:, None])
-    assert step.signals["nll"] == pytest.approx(-float(chosen.mean()), abs=0.05)
+    assert step.signals["nll"] == pytest.approx(-float(chosen.mean()), abs=0.05 * tiny.int8_noise())
     assert step.signals["adversarial"] > 0
 
 

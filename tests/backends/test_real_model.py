@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from tiny import REAL_MODEL
+from tiny import REAL_MODEL, int8_noise
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from demur import Agent
@@ -70,4 +70,4 @@ def test_int8_keeps_the_signals_of_float32(monkeypatch, exact_signals, stock):
     if stock:
         monkeypatch.setattr("demur.backends.local.hardware.works", lambda *_: False)
     for name, values in step_signals("int8").items():
-        assert values == pytest.approx(exact_signals[name], rel=0.25), name
+        assert values == pytest.approx(exact_signals[name], rel=0.25 * (1 if stock else int8_noise())), name

@@ -52,7 +52,7 @@ def test_a_doubtful_reply_that_the_short_answers_bear_out_is_given():
 @pytest.mark.parametrize(("probability", "reason", "drawn"), [(0.7, "unknown", 5), (0.9, "low-risk", 1)])
 def test_only_a_certain_reply_stands_if_the_model_then_says_unknown(probability, reason, drawn):
     result = ask(WHEN, {"It ended in 1571.": probability, "It ended in 1572.": 1 - probability}, "Unknown.")
-    assert (result.reason, len(asides(result))) == (reason, drawn)
+    assert (result.reason, result.answer, len(asides(result))) == (reason, None, drawn)
 
 
 def test_a_likely_reply_is_withheld_if_the_short_answers_give_another():

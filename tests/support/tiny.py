@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from demur.backends import ModelOptions
-from demur.backends.local import borrow
+from demur.backends.local import borrow, kernels
 from demur.core.jobs import Decode
 
 DEVICE = os.environ.get("DEMUR_TEST_DEVICE", "cpu")
@@ -135,3 +135,8 @@ class Puppet:
         for row, cursor in enumerate(wanted):
             logits[row, self.ids[min(self.lengths[cursor] - self.start, len(self.ids) - 1)]] = 60.0
         return logits
+
+
+def int8_noise():
+    """How coarsely oneDNN's inputs are rounded here, against 8 bits. Without VNNI they have 7."""
+    return 128 / kernels._input_zero() if kernels.cpu_has("avx2") else 1
