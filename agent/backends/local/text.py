@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import Any
 
 from jinja2 import TemplateError
@@ -23,6 +24,8 @@ from demur.tasks.tools import CallFormat, Tool, Turn
 
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 """A template's call for the date. It can be given only plain data, so the call is replaced by its result."""
+_PARTS_AT_ONCE = 512
+"""The tokenizer holds Python's lock while it hands a batch over, so a huge one would stall other threads."""
 
 
 class Text:
@@ -104,8 +107,13 @@ class Text:
         return self._defuse(data) if isinstance(data, str) else data
 
     def _tokenise(self, text: str) -> Ids:
-        parts = self.tokenizer(text.split(self._seam), add_special_tokens=False, verbose=False)["input_ids"]
-        return tuple(token for part in parts for token in part)
+        parts = text.split(self._seam)
+        ids: list[int] = []
+        for start in range(0, len(parts), _PARTS_AT_ONCE):
+            batch = parts[start : start + _PARTS_AT_ONCE]
+            encoded = self.tokenizer(batch, add_special_tokens=False, verbose=False)
+            ids.extend(chain.from_iterable(encoded["input_ids"]))
+        return tuple(ids)
 
     def _piece(self, ids: Ids) -> str:
         """The text that these tokens add in mid-reply. Decoded alone, they could lose a leading space."""
