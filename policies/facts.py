@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from demur.answers.admissions import admits
 from demur.answers.claims import content_words
 from demur.answers.conclusions import calculates
-from demur.answers.inquiries import has_passage
+from demur.answers.inquiries import asked_in, has_passage
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Move, Verdict
 from demur.core.trajectory import Trajectory, reply_of
 from demur.policies.common import has_fault
@@ -68,7 +68,7 @@ def _verdict(recall: Recall) -> Verdict:
     if recall.support > 0.5:
         return Answer(recall.tip.id, reason="agreement")
     mostly_unknown = 2 * recall.unknowns > len(recall.short_answers)
-    describes = _WHAT.search(recall.asked) and not recall.is_specific
+    describes = _WHAT.search(asked_in(recall.t.question)) and not recall.is_specific
     if describes and not mostly_unknown:
         return Answer(recall.tip.id, reason="only-trace")
     unsaid = recall.unknowns and has_passage(recall.t.messages)
@@ -83,4 +83,4 @@ def _is_one_fact(recall: Recall) -> bool:
         return False
     answer = recall.tip.answer or ""
     is_new_number = any(map(str.isdigit, answer)) and not content_words(answer) <= content_words(t.question)
-    return not (t.poses_problem and is_new_number and _AMOUNT.search(recall.asked))
+    return not (t.poses_problem and is_new_number and _AMOUNT.search(asked_in(t.question)))

@@ -9,7 +9,7 @@ from itertools import accumulate
 from demur import prompts
 from demur.answers.admissions import admits
 from demur.answers.claims import FEW_WORDS, Word, agree, claim_in, in_short
-from demur.answers.inquiries import asked_in
+from demur.answers.inquiries import given_in
 from demur.answers.markup import bare, sentences
 from demur.core.actions import ROOT
 from demur.core.trajectory import Step, Trajectory, last_attempt, reply_of
@@ -31,8 +31,8 @@ class Recall:
         return cls(t, replies[0]) if replies and cls(t, replies[0]).short_answers else None
 
     @property
-    def asked(self) -> str:
-        return asked_in(self.t.question)
+    def given(self) -> str:
+        return given_in(self.t.messages)
 
     @property
     def opening(self) -> str:
@@ -41,7 +41,7 @@ class Recall:
 
     @property
     def claim(self) -> list[Word]:
-        return claim_in(self.opening, self.asked)
+        return claim_in(self.opening, self.given)
 
     @property
     def is_specific(self) -> bool:
@@ -60,7 +60,7 @@ class Recall:
     @property
     def agreeing(self) -> list[str]:
         said = f"{self.opening} {self.tip.answer or ''}"
-        return [each for each in self.short_answers if not admits(each) and agree(each, said, self.asked)]
+        return [each for each in self.short_answers if not admits(each) and agree(each, said, self.given)]
 
     @property
     def support(self) -> float:
@@ -72,19 +72,19 @@ class Recall:
         if not self.agreeing:
             return self.tip.answer
         shortened = (
-            text if len(text.split()) <= FEW_WORDS else in_short(text, self.asked) for text in self.agreeing
+            text if len(text.split()) <= FEW_WORDS else in_short(text, self.given) for text in self.agreeing
         )
         return next(filter(None, shortened), None)
 
     @property
     def guess(self) -> str:
-        claimed = in_short(self.opening, self.asked) if self.is_specific else None
+        claimed = in_short(self.opening, self.given) if self.is_specific else None
         return self.answer or claimed or self.opening
 
     @property
     def probability(self) -> float | None:
         """Of the least likely token of the answer, where the reply gives it. None with no log-probs."""
-        keys = {word.key for each in self.agreeing[:1] for word in claim_in(each, self.asked)}
+        keys = {word.key for each in self.agreeing[:1] for word in claim_in(each, self.given)}
         words = [word for word in self.claim if word.key in keys] or self.claim
         return _least_probability(self.t.path(self.tip.id), self.opening, words)
 

@@ -34,6 +34,7 @@ _OPEN = re.compile(
     r"|(?:'s|’s| is| are) (?:an? |the )?(?:good|best|better|nice|great|fun|funny|cool|catchy|cute)\b"
     r"|\d ?[+*/×÷^=] ?\(?\d"
 )
+_PRONOUN = re.compile(r"(?i)\b(?:he|she|it|they|him|her|them|his|its|their)\b")
 _IDLE = frozenset({"up", "new", "next", "now", "going", "happening", "wrong", "matter", "care", "know"})
 
 
@@ -56,6 +57,15 @@ def asked_in(message: str) -> str:
     polite = _POLITE.match(last)
     assert polite
     return re.sub(r"^Tell\b", "tell", last[polite.end() :])
+
+
+def given_in(messages: Sequence[Message]) -> str:
+    """The words that a reply may repeat without claiming anything. A pronoun brings in the turn before."""
+    asked = asked_in(messages[-1]["content"])
+    if len(messages) < 3 or not _PRONOUN.search(asked):
+        return asked
+    question, reply = (message["content"] for message in messages[-3:-1])
+    return " ".join([asked, asked_in(question), *sentences(reply[:_SEARCHED])[:1]])
 
 
 def has_passage(messages: Sequence[Message]) -> bool:

@@ -67,6 +67,14 @@ def test_a_number_that_is_read_from_a_passage_is_not_solved_again():
     assert (result.answer, len(result.trajectory.finished)) == ("62 metres", 1)
 
 
+def test_a_follow_up_is_not_doubted_for_how_it_names_its_subject():
+    texts = ["Who wrote Dracula?", "Bram Stoker did.", "Where was he born?"]
+    roles = ["user", "assistant", "user"]
+    turns = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    replies = {"Bram Stoker was born in Dublin.": 0.6, "He was born in Dublin.": 0.4}
+    assert ask(turns, replies, "unknown").text == "Bram Stoker was born in Dublin."
+
+
 def test_a_reply_that_says_it_depends_is_given():
     result = ask("How long does an egg take?", guessing("It depends, but {} seconds may do."), "unknown")
     assert (result.status, asides(result)) == ("answered", [])
