@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from demur import prompts
 from demur.answers.admissions import admits
-from demur.answers.claims import FEW_WORDS, Word, agree, claim_in, in_short
+from demur.answers.claims import FEW_WORDS, Word, agree, claim_beyond, claim_in, content_words, in_short
 from demur.answers.inquiries import given_in
 from demur.answers.markup import bare, sentences
 from demur.core.actions import ROOT
@@ -100,13 +100,13 @@ def standing_replies(t: Trajectory) -> list[Step]:
 
 def doubtful_sentences(t: Trajectory, tip: Step) -> list[str]:
     path = t.path(tip.id)
-    known = t.question
+    known = content_words(t.question)
     doubted = []
     for sentence in sentences(reply_of(path)):
-        specifics = [word for word in claim_in(sentence, known) if word.specific and word.start]
+        specifics = [word for word in claim_beyond(sentence, known) if word.specific and word.start]
         if (_least_probability(path, sentence, specifics) or 1) < DOUBTFUL:
             doubted.append(sentence)
-        known += f" {sentence}"
+        known |= content_words(sentence)
     return doubted
 
 

@@ -34,7 +34,9 @@ class Word:
 
 def words_of(text: str) -> list[Word]:
     """Those that carry meaning."""
-    return [_word(match) for match in _WORD.finditer(text) if match[0].casefold() not in _EMPTY]
+    first_letter = next((place for place, character in enumerate(text) if character.isalpha()), len(text))
+    matches = (match for match in _WORD.finditer(text) if match[0].casefold() not in _EMPTY)
+    return [_word(match, is_first=match.start() <= first_letter) for match in matches]
 
 
 def content_words(text: str) -> set[str]:
@@ -43,9 +45,13 @@ def content_words(text: str) -> set[str]:
 
 def claim_in(text: str, question: str) -> list[Word]:
     """What it adds to the question: its names and numbers, or if it has none, its other new words."""
-    asked = content_words(question)
+    return claim_beyond(text, content_words(question))
+
+
+def claim_beyond(text: str, known: set[str]) -> list[Word]:
+    """As `claim_in`, given the question's `content_words`."""
     words = words_of(text)
-    new = [word for word in words if word.key not in asked] or words
+    new = [word for word in words if word.key not in known] or words
     return [word for word in new if word.specific] or new
 
 
@@ -69,12 +75,11 @@ def _contains(text: str, other: str, question: str) -> bool:
     return bool(claimed) and claimed <= content_words(text)
 
 
-def _word(match: re.Match[str]) -> Word:
+def _word(match: re.Match[str], *, is_first: bool) -> Word:
     text = match[0]
     letters = unicodedata.normalize("NFKD", text.casefold())
     key = "".join(letter for letter in letters if not unicodedata.combining(letter))
     key = _ORDINAL_ENDING.sub("", str(COUNTS.get(key, key))).replace(",", "")
-    is_first = not any(map(str.isalpha, match.string[: match.start()]))
     is_name = text[0].isupper() and (not is_first or match.string[match.end() :].lstrip(" .")[:1].isupper())
     specific = key[:1].isdigit() or is_name
     return Word(key.removesuffix("s") if len(key) > 3 else key, match.start(), match.end(), specific)
