@@ -53,6 +53,9 @@ class Agent:
         top_p: For sampled branches. Default: 1.
         thinking: Whether the model thinks first. Default: no, if its chat template can switch thinking off.
         thinking_budget: The thinking tokens after which the thought is closed. Default: 2,048.
+        early_exit: With `thinking`, leave a thought once its answer is steady.
+        escalate_to: A stronger model, by name or URL, which is asked when attempts disagree. `URL#NAME` names
+            one of a server's models. Its key is read from `DEMUR_ESCALATE_API_KEY`.
         log_dir: A folder for the trajectory log. Default: no log.
         log_text: False logs the numbers, and nothing that was asked or written.
         device: `cpu`, `cuda` or `mps`. Default: the best there is.
@@ -93,6 +96,8 @@ class Agent:
         top_p: float | None = None,
         thinking: bool | None = None,
         thinking_budget: int | None = None,
+        early_exit: bool | None = None,
+        escalate_to: str | os.PathLike[str] | None = None,
         log_dir: str | os.PathLike[str] | None = None,
         log_text: bool = True,
         device: str | None = None,
@@ -121,6 +126,8 @@ class Agent:
             top_p=top_p,
             thinking=thinking,
             thinking_budget=thinking_budget,
+            early_exit=early_exit,
+            escalate_to=escalate_to,
             log_dir=log_dir,
             log_text=log_text,
             device=device or None,

@@ -9,6 +9,7 @@ from demur.answers.admissions import admits
 from demur.answers.claims import content_words
 from demur.answers.conclusions import calculates
 from demur.answers.inquiries import asked_in, has_passage
+from demur.answers.markup import sentences
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Move, Verdict
 from demur.core.trajectory import Trajectory, reply_of
 from demur.policies.common import has_fault
@@ -21,6 +22,7 @@ SURE = 0.5
 CERTAIN = 0.85
 """From this it needs no confirming: a model that may say "unknown" sometimes says so of what it knows."""
 
+_DIRECT = 2  # sentences, in a reply that only looks its answer up
 _WHAT = re.compile(r"(?i)\bwhat")
 _AMOUNT = re.compile(r"(?i)\b(?:what|how)\b")
 _DEPENDS = re.compile(r"(?i)\b(?:var(?:y|ies)|depend(?:s|ing))\b")
@@ -76,11 +78,13 @@ def _verdict(recall: Recall) -> Verdict:
 
 
 def _is_one_fact(recall: Recall) -> bool:
-    """False for code, for "it depends", and for a number that was worked out from the question's."""
+    """False for code, for "it depends", and for what was worked out from the question's text or numbers."""
     t = recall.t
     reply = reply_of(t.path(recall.tip.id))
     if calculates(reply) or "```" in reply or _DEPENDS.search(recall.opening):
         return False
     answer = recall.tip.answer or ""
+    if answer and has_passage(t.messages) and len(sentences(reply)) > _DIRECT:
+        return False
     is_new_number = any(map(str.isdigit, answer)) and not content_words(answer) <= content_words(t.question)
     return not (t.poses_problem and is_new_number and _AMOUNT.search(asked_in(t.question)))

@@ -1,4 +1,4 @@
-"""What the default policy becomes on a backend that gives no logits."""
+"""What the default policy becomes on a backend that lacks logits or gradients."""
 
 from __future__ import annotations
 
@@ -12,9 +12,15 @@ from demur.core.policy import Fallback, Policy
 
 def on_a_server(policy: Any, name: str, info: ModelInfo, whole_replies: Policy) -> Fallback | None:
     """It gives way only in what the user left unsaid."""
-    if info.gives("logits"):
-        return None
     base, _, parameters = name.partition(":")
+    if info.gives("logits"):
+        cannot_trace = "adversarial-trace" in policy.signals and not (
+            info.gives("weights") and info.gives("gradients")
+        )
+        if not cannot_trace or "perturb" in parameters:
+            return None
+        note = "This backend gives no gradients of a whole trace, so steps are scored without perturbation."
+        return Fallback(replace(policy, perturb="never"), name, note)
     if info.continues and info.gives("top-log-probs"):
         if "perturb" in parameters:
             return None

@@ -1,4 +1,4 @@
-"""An ablation: `self-correct`, going back to a random step. It shows whether locating the error matters."""
+"""An ablation: `self-correct`, going back to a random word. It shows whether locating the error matters."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from pydantic.dataclasses import dataclass
 from demur.core.backend import ModelInfo
 from demur.core.trajectory import Step, Trajectory
 from demur.policies.common import STRICT
+from demur.policies.opinions import Place, words
 from demur.policies.self_correct import SelfCorrect
 
 
@@ -15,5 +16,14 @@ class RandomBacktrack(SelfCorrect):
     def fallback(self, name: str, info: ModelInfo) -> None:
         """An ablation that ran as something else would show nothing."""
 
-    def doubtful_step(self, t: Trajectory, path: list[Step]) -> Step:
-        return t.rng().choice(path[:-1] or path)
+    def doubtful_word(self, t: Trajectory, path: list[Step]) -> Place | None:
+        places = words(path)
+        return t.rng().choice(places) if places else None
+
+    @property
+    def _kinds(self) -> list[str]:
+        return list(dict.fromkeys([*super()._kinds, "runner-up"]))
+
+    @property
+    def signals(self) -> frozenset[str]:
+        return super().signals - {"adversarial-trace"}

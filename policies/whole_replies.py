@@ -51,7 +51,7 @@ class WholeReplies:
             return [Continue(ROOT, n=min(left, max(1, short)), reason=why)]
         if votes.total == 1:
             return Answer(best.id, reason="only-trace")
-        if votes.carried and votes.leader.weight > votes.rival_weight:
+        if votes.carried and votes.voice_lead:
             return Answer(best.id, reason="vote")
         reflected = any(decision.action == "reflect" for decision in t.decisions)
         if t.tokens_left and not reflected and votes.support > 1 and len(votes.candidates) > 1:

@@ -32,6 +32,7 @@ from demur.utils.validation import checking
 
 NAMES = (
     "adversarial",
+    "adversarial-trace",
     "answer-committal",
     "answer-entropy",
     "answer-epistemic",

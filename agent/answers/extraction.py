@@ -33,6 +33,11 @@ _SENTENCE = re.compile(
 )
 _SYMBOLS = re.compile(r"[-+*/×÷=<>≤≥≠()\[\]{}#@&%^|~ ]+")
 _VERDICT_IN_PROSE = re.compile(r"\bis (?:option )?(?:\(([A-Z])\)|([A-Z]))$|\bis (true|false|yes|no)$")
+_CLOSING_VERDICT = re.compile(
+    r"\b(?:(?:is|to|matches) option|correct (?:statement|option|choice) is) \(([A-Z])\)"
+    r"|^(?:So|Therefore|Thus|Hence)\b.*\b(?:expression|result|statement)\b.*"
+    r" (?:is|evaluates to) `?(True|False)`?$"
+)
 
 
 def extract(text: str) -> str | None:
@@ -82,7 +87,16 @@ def _extract(text: str, *, expected: bool) -> str | None:
         elif answer:
             return _after_second_thoughts(answer, reply[statement.start :])
     closing = conclusion(reply, expected=expected) if not wordy or expected else None
-    return _lone_value(reply) or closing or wordy
+    return _lone_value(reply) or _closing_verdict(reply) or closing or wordy
+
+
+def _closing_verdict(reply: str) -> str | None:
+    """The option or truth value that the last sentence of some reasoning arrives at."""
+    said = sentences(reply[-TAIL:])
+    last = bare(said[-1]) if len(said) > 1 else ""
+    verdict = _CLOSING_VERDICT.search(last)
+    is_plain = verdict and len(re.findall(r"\([A-Z]\)", last)) <= 1 and not last.endswith("?")
+    return "".join(verdict.groups("")) if verdict and is_plain else None
 
 
 def _enclosed(content: str) -> str | None:

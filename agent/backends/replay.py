@@ -17,7 +17,9 @@ from hashlib import sha256
 from itertools import count
 from typing import Any
 
-from demur.core.backend import Backend, ModelInfo, Prompt
+from pydantic import TypeAdapter
+
+from demur.core.backend import Backend, Encoder, ModelInfo, Prompt, encoder_of
 from demur.core.jobs import GRAMMAR_SIGNALS, Decode, Decoded, Job, Outcome, Probed, Study
 from demur.core.scorer import InlineScorer, Scorer, Studied
 from demur.core.scorer_version import version_of
@@ -26,6 +28,7 @@ from demur.errors import NotRecordedError
 
 Entry = tuple[str, Any]
 
+_INFO = TypeAdapter(ModelInfo)
 _MOST_READY = 64  # outcomes waiting to be collected, beyond which no further problem begins
 
 
@@ -80,7 +83,7 @@ class Replay:
         self._versions: dict[int, tuple[Scorer, str | None]] = {}
 
     def view(self, rollouts: Rollouts) -> RecordedEncoder:
-        return RecordedEncoder(self, rollouts)
+        return RecordedEncoder(self.info, lambda: self.live, rollouts)
 
     def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
         return self.view(Rollouts()).encode_chat(messages, thinking)
@@ -148,7 +151,7 @@ class Replay:
         return id(self.rollouts[job.problem]), self._key(job), limit
 
     def _request(self, job: Job) -> Job:
-        if not isinstance(job, Decode):
+        if not isinstance(job, Decode) or job.model:
             return replace(job)
         asked = {scorer.name for scorer in job.scorers}
         return replace(job, scorers=(*job.scorers, *(s for s in self.cheap if s.name not in asked)))
@@ -240,28 +243,44 @@ class Replay:
 class RecordedEncoder:
     """The tokenizer's side of a replay, for one question."""
 
-    def __init__(self, replay: Replay, rollouts: Rollouts) -> None:
-        self.info = replay.info
-        self.live = replay.live
+    def __init__(
+        self, info: ModelInfo, live: Callable[[], Encoder | None], rollouts: Rollouts, *model: str
+    ) -> None:
+        self.info = info
+        self.live = live
         self.rollouts = rollouts
+        self.model = model
+        """Its name, for another model than the run's."""
+
+    def other(self, model: str, keyed: bool) -> RecordedEncoder:
+        def live() -> Encoder | None:
+            own = self.live()
+            return own and encoder_of(own, model, keyed=keyed)
+
+        def described(own: Encoder) -> Any:
+            return _INFO.dump_python(encoder_of(own, model, keyed=keyed).info, mode="json")
+
+        stored = self._recalled(_digest("model", model), f"an attempt by {model}", described)
+        return RecordedEncoder(_INFO.validate_python(stored), live, self.rollouts, model)
 
     def encode_chat(self, messages: Sequence[Message], thinking: bool | None) -> Prompt:
-        key = _digest("chat", messages, thinking)
+        key = _digest("chat", messages, thinking, *self.model)
         what = "this question under this task"
         value = self._recalled(key, what, lambda live: asdict(live.encode_chat(messages, thinking)))
         return Prompt(**{**value, "ids": tuple(value["ids"])})
 
     def encode(self, text: str, *, control: bool = False) -> Ids:
-        key = _digest("text", text, control)
+        key = _digest("text", text, control, *self.model)
         what = "a reflection or preface that the policy asks for"
         return tuple(self._recalled(key, what, lambda live: live.encode(text, control=control)))
 
-    def _recalled(self, key: str, what: str, compute: Callable[[Backend], Any]) -> Any:
+    def _recalled(self, key: str, what: str, compute: Callable[[Encoder], Any]) -> Any:
         value = self.rollouts.get(key)
         if value is None:
-            if not self.live:
+            live = self.live()
+            if not live:
                 raise _missing(what)
-            value = compute(self.live)
+            value = compute(live)
             self.rollouts.put(key, value)
         return value
 
@@ -286,6 +305,7 @@ def _key(job: Job, scorer: str) -> str:
     previous = asdict(job.previous) if job.previous else None
     added = [job.grammar and asdict(job.grammar), job.stop] if job.grammar or job.stop else []
     added += [asdict(job.begun)] if job.begun else []
+    added += [{"model": job.model}] if job.model else []
     return _digest("step", job.prefix, sampling, job.thinking, previous, job.banned, job.options, *added)
 
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from demur.calibration.certify import COVERAGES, Shortfall
+from demur.calibration.parameters import Candidate
 from demur.calibration.regression import Array, Labels
 from demur.calibration.steps import StepFigures
 from demur.calibration.verdicts import as_split
@@ -53,6 +54,8 @@ class Calibrated:
     shortfall: Shortfall | None = None
     too_few_rows: str | None = None
     """Why no rows were set aside for the certificate that was asked for."""
+    candidates: list[Candidate] = field(default_factory=list)
+    """The policy's parameters that were tried."""
 
     @property
     def certificate(self) -> dict[str, Any] | None:
@@ -64,7 +67,8 @@ class Calibrated:
     def summary(self) -> str:
         """What was and was not certified, in words."""
         if not self.calibration.confidence:
-            return "Step risk alone was fitted. It steers; it gives no confidence and no certificate."
+            fitted = "The policy" if self.candidates else "Step risk"
+            return f"{fitted} alone was fitted. It steers; it gives no confidence and no certificate."
         said = []
         if self.shortfall:
             said.append(_not_certified(self.shortfall))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from demur.calibration.splits import Row
+from demur.calibration.steering import Steering
 from demur.core.trajectory import Trajectory, Trial
 from demur.errors import InputError
 from demur.experiments import identity
@@ -16,7 +17,6 @@ from demur.experiments.folder import Frozen, Manifest, arm_name, read_manifest
 from demur.experiments.sweep import Sweep
 from demur.planning.plan import make_plan
 from demur.risk.calibration import NONE
-from demur.risk.models import StepRisk
 from demur.runtime.log import read_trajectories
 
 _CHOOSERS = {"policy": "policy", "task": "task", "max_tokens": "budget", "seed": "seed"}
@@ -49,8 +49,8 @@ class FromFolder:
             )
         self._keep(self.found)
 
-    def prepare(self, *, refit: bool) -> StepRisk | None:
-        """Settle on one arm; for plain rollouts, on one task. Gives the step risk that steered the arm."""
+    def prepare(self, *, refit: bool) -> Steering:
+        """Settle on one arm; for plain rollouts, on one task. Gives what steered the arm."""
         if refit:
             tasks = {trial.task for _, trial in self.found}
             self._one_of(tasks, "--task")
@@ -63,19 +63,19 @@ class FromFolder:
         self.shown = [question for question, _ in frozen.fingerprint.setup.task.examples]
         steering = self.manifest.calibrations.get(frozen.calibration or "")
         if refit or steering is None:
-            return None
+            return Steering()
         if steering.certificate:
             raise InputError(
                 f"{self.path} ran under a threshold, which hides what the policy would have answered. Give "
                 "the problems as DATA, with that --calibration, and --replay for this folder."
             )
-        return steering.step_risk
+        return Steering.of(steering)
 
     def rollouts(self, ids: Sequence[str]) -> list[Trajectory]:
         wanted = set(ids)
         return [t for t, trial in self.found if trial.problem in wanted]
 
-    def solved(self, ids: Sequence[str], step_risk: StepRisk | None, stage: str) -> list[Trajectory]:
+    def solved(self, ids: Sequence[str], steering: Steering, stage: str) -> list[Trajectory]:
         done = {trial.problem: t for t, trial in self.found}
         return [done[name] for name in ids]
 

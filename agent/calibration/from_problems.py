@@ -8,11 +8,14 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
+from demur.calibration.parameters import Values
 from demur.calibration.rollouts import Rollouts
 from demur.calibration.splits import Row
+from demur.calibration.steering import Steering
 from demur.calibration.task_from_rows import look_like_labels, with_examples, with_labels
 from demur.core.backend import Backend, ModelInfo
 from demur.core.policy import traits_of
@@ -29,10 +32,12 @@ from demur.experiments.sweep import Arm, Sweep
 from demur.planning.plan import make_plan
 from demur.planning.settings import Settings
 from demur.planning.spec import Spec
+from demur.policies.self_correct import SelfCorrect
 from demur.risk.calibration import NONE, Calibration
 from demur.risk.fingerprint import Fingerprint, short_hash
 from demur.risk.models import StepRisk
 from demur.runtime.log import read_trajectories
+from demur.scorers import adversarial_trace
 from demur.scorers.registry import find_scorers, is_built_in
 from demur.search.prompting import make_prompt
 from demur.tasks.conversation import as_messages
@@ -132,13 +137,33 @@ class FromProblems:
                 f"{remedy}, or use a model with a longer context or a larger --cache-gb."
             )
 
-    def prepare(self, *, refit: bool) -> StepRisk | None:
-        """The step risk that stays frozen, unless a new one is to be fitted."""
+    def prepare(self, *, refit: bool) -> Steering:
+        """What stays frozen, unless a new step risk is to be fitted."""
         if refit:
             self.arm = replace(self.arm, calibration=self.arm.calibration or NONE)
-            return None
-        steering = make_plan(self.arm.spec(), self.info).calibration
-        return steering.step_risk if steering else None
+            return Steering()
+        return Steering.of(make_plan(self.arm.spec(), self.info).calibration)
+
+    @property
+    def has_parameters(self) -> bool:
+        """Whether the policy is the default one, named, and in a task where it weighs second opinions."""
+        plan = make_plan(self.arm.spec(), self.info)
+        is_default = isinstance(plan.policy, SelfCorrect) and plan.policy.effort != "low"
+        return is_default and plan.policy_print.built_in and _is_steered(plan) and not plan.task.typed
+
+    def tried(
+        self, ids: Sequence[str], step_risk: StepRisk | None, candidates: Sequence[Values], stage: str
+    ) -> list[list[Trajectory] | None]:
+        """The policy's own parameters win over a candidate's. None for one that a replay cannot run."""
+        arm = self._steered_by(Steering(step_risk))
+        base, _, given = arm.policy.partition(":")
+        listed = ([f"{name}={value}" for name, value in each.items()] for each in candidates)
+        names = [f"{base}:{','.join(filter(None, [*each, given]))}" for each in listed]
+        arms = [replace(arm, policy=name) for name in names]
+        _, trajectories = self._run_arms(arms, ids, stage, "parameters")
+        runs = [[t for t in trajectories if t.trial and t.trial.policy == name] for name in names]
+        whole = max(map(len, runs)) if self.live else len(ids)
+        return [run if len(run) == whole else None for run in runs]
 
     @property
     def info(self) -> ModelInfo:
@@ -160,20 +185,24 @@ class FromProblems:
         spec = arm.spec()
         own = {scorer.name for scorer in spec.scorers if not is_built_in(scorer)}
         asked = traits_of(spec.policy).signals - own  # those names stand for scorers in the settings
-        given = frozenset(name for name in asked if self._gives(name))
+        given = frozenset(name for name in asked - {adversarial_trace.NAME} if self._gives(name))
         policy = Rollouts(self.samples, given)
         plain = Arm(
             "rollouts", arm.task, None, arm.seed, arm.loaded_task, arm.settings, None, b"", NONE, policy
         )
         return self._run(replace(plain, recipe=arm.recipe), ids, "Rollouts", "rollouts")
 
-    def solved(self, ids: Sequence[str], step_risk: StepRisk | None, stage: str) -> list[Trajectory]:
-        steering = Calibration(fingerprint=self.fingerprint, step_risk=step_risk) if step_risk else NONE
-        return self._run(replace(self._settled(), calibration=steering), ids, stage, "policy")
+    def solved(self, ids: Sequence[str], steering: Steering, stage: str) -> list[Trajectory]:
+        return self._run(self._steered_by(steering), ids, stage, "policy")
 
     def close(self) -> None:
         if self.live:
             self.live.close()
+
+    def _steered_by(self, steering: Steering) -> Arm:
+        unfitted = steering == Steering()
+        fitted = NONE if unfitted else Calibration(fingerprint=self.fingerprint, **vars(steering))
+        return replace(self._settled(), calibration=fitted)
 
     def _settled(self) -> Arm:
         """The arm with all that a calibration or a default supplies spelt out, and nothing steering it."""
@@ -195,8 +224,16 @@ class FromProblems:
         return all(self.info.gives(scorer.needs) for scorer in find_scorers([signal]))
 
     def _run(self, arm: Arm, ids: Sequence[str], stage: str, kind: str) -> list[Trajectory]:
+        tally, trajectories = self._run_arms([arm], ids, stage, kind)
+        if tally.not_recorded:
+            raise DemurError(f"{tally.not_recorded} problems could not be replayed. {tally.first_error}")
+        return trajectories
+
+    def _run_arms(
+        self, arms: list[Arm], ids: Sequence[str], stage: str, kind: str
+    ) -> tuple[Tally, list[Trajectory]]:
         """A folder is named for all that it depends on, so a change starts another, and replays."""
-        info, spec, live = self.info, arm.spec(), self.live
+        info, spec, live = self.info, arms[0].spec(), self.live
         fingerprint = make_plan(spec, info).fingerprint
         name = short_hash(fingerprint, spec.describe(), info.model, info.dtype, self.data_hash, *self._code)
         out = self.home / f"{kind}-{name}"
@@ -208,19 +245,21 @@ class FromProblems:
             self.sweep.model_copy(update={"out": out}),
             on_progress=partial(self.on_progress, stage),
             backend=source,
-            arms=[arm],
+            arms=arms,
             only=set(ids),
             recordings=others,
             in_file=self.in_file,
         )
-        if tally.not_recorded:
-            raise DemurError(f"{tally.not_recorded} problems could not be replayed. {tally.first_error}")
-        if tally.failed:
-            warnings.warn(
-                f"{tally.failed} problems failed, and are left out. {tally.first_error}", stacklevel=2
-            )
-        done = {t.trial.problem: t for t in read_trajectories(out) if t.trial and t.error is None}
-        return [done[name] for name in ids if name in done]
+        failed = tally.failed - tally.not_recorded
+        if failed:
+            warnings.warn(f"{failed} problems failed, and are left out. {tally.first_error}", stacklevel=2)
+        order = {name: place for place, name in enumerate(ids)}
+        done = [
+            (order.get(t.trial.problem), t) for t in read_trajectories(out) if t.trial and t.error is None
+        ]
+        return tally, [
+            t for _, t in sorted((each for each in done if each[0] is not None), key=itemgetter(0))
+        ]
 
     def _folders(self) -> list[Path]:
         return sorted(file.parent for file in self.home.glob(f"*/{MANIFEST}"))

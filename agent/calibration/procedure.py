@@ -17,7 +17,9 @@ from demur.calibration.certify import certify, delta_of, fewest_answered, likely
 from demur.calibration.figures import Calibrated, measure
 from demur.calibration.from_folder import FromFolder
 from demur.calibration.from_problems import FromProblems
-from demur.calibration.splits import FEWEST_PROBLEMS, divide, row_range, without_examples
+from demur.calibration.parameters import Candidate, fit_parameters
+from demur.calibration.splits import FEWEST_PROBLEMS, divide, question_hash, row_range, without_examples
+from demur.calibration.steering import Steering
 from demur.calibration.steps import fit_step_risk
 from demur.calibration.verdicts import as_split, confidences_of, fit_confidence
 from demur.core.events import Result
@@ -28,10 +30,9 @@ from demur.experiments.runner import Tally
 from demur.reports.outputs import check_output
 from demur.risk.calibration import UNCERTIFIED, Calibration
 from demur.risk.drift import bands
-from demur.risk.models import StepRisk
 from demur.utils.validation import checking
 
-Fit = Literal["step-risk", "confidence", "both"]
+Fit = Literal["step-risk", "policy", "confidence", "both"]
 
 
 class _Targets(BaseModel):
@@ -77,7 +78,8 @@ def calibrate(
         coverage: The share of questions to answer; their error rate is then bounded. With `max_error`, it
             is the fallback.
         level: The probability that the bound holds.
-        fit: "step-risk", "confidence" or "both". By default, all that the data allows and the policy uses.
+        fit: "step-risk", "policy" for the default policy's parameters, "confidence", or "both" for all three.
+            By default, all that the data allows and the policy uses.
         fit_rows: The rows to fit on, such as "1-400". By default half of them, or all if nothing is
             certified.
         certify_rows: The rows to certify on, such as "401-800". A row can serve for one try only.
@@ -144,6 +146,7 @@ def _calibrate(
     source: FromFolder | FromProblems, targets: _Targets, fit_rows: range | None, certify_rows: range | None
 ) -> Calibrated:
     fit = _what_to_fit(source, targets)
+    refit = fit in ("step-risk", "both")
     halved = not (fit_rows or certify_rows)
     too_few = _too_few_to_halve(source, targets) if halved else None
     if too_few:
@@ -158,40 +161,36 @@ def _calibrate(
             source.add_examples(without_examples(source.rows, first, source.shown), targets.examples)
             _check_rows_left(without_examples(source.rows, first, source.shown))
         source.check_room()
-    step_risk: StepRisk | None = source.prepare(refit=fit != "confidence")
-    first, second = (
-        without_examples(source.rows, ids, source.shown)
-        for ids in split(seen=set(step_risk.problems if step_risk else ()))
-    )
+    steering = source.prepare(refit=refit)
+    first, second = (without_examples(source.rows, ids, source.shown) for ids in split(seen=steering.seen))
     _check_rows_left(first)
     if enough:  # examples, and the rows that a kept step risk was fitted on, have now left the second split
         _check_enough_rows(len(second), targets, halved=False)
     step_figures = None
-    if fit != "confidence":
+    if refit:
         step_risk, step_figures = fit_step_risk(source.rollouts(first), source.same)
+        steering = Steering(step_risk)
+    steering, candidates = _fit_policy(source, first, steering, fit)
     fingerprint = source.fingerprint
-    if fit == "step-risk":
-        steering = Calibration(fingerprint=fingerprint, step_risk=step_risk, from_rows=source.from_rows)
-        return Calibrated(steering, step_figures)
+    steered = partial(Calibration, fingerprint=fingerprint, from_rows=source.from_rows, **vars(steering))
+    if fit in ("step-risk", "policy"):
+        return Calibrated(steered(), step_figures, candidates=candidates)
 
-    fitting = source.solved(first, step_risk, "Fitting rows")
+    fitting = source.solved(first, steering, "Fitting rows")
     task = fingerprint.setup.task
     fitted = fit_confidence(fitting, labels_only=bool(task.choices) and not task.reasoning)
-    held_out = source.solved(second, step_risk, "Second split") if second else []
+    held_out = source.solved(second, steering, "Second split") if second else []
     confidences = confidences_of(held_out, fitted.model)
     certificate = None
     shortfall = None
     if targets.certifying and held_out:
         splits = as_split(fitting, fitted.confidences), as_split(held_out, confidences)
         certificate, shortfall = certify(*splits, targets.max_error, targets.coverage, targets.level)
-    calibration = Calibration(
-        fingerprint=fingerprint,
-        step_risk=step_risk,
+    calibration = steered(
         confidence=fitted.model,
         certificate=certificate,
         drift=bands(fitting),
         notes=[UNCERTIFIED] if (targets.certifying or too_few) and not certificate else [],
-        from_rows=source.from_rows,
     )
     return Calibrated(
         calibration,
@@ -202,7 +201,24 @@ def _calibrate(
         fitted.probe.coefficients if fitted.probe else None,
         shortfall,
         too_few,
+        candidates,
     )
+
+
+def _fit_policy(
+    source: FromFolder | FromProblems, ids: list[str], steering: Steering, fit: Fit
+) -> tuple[Steering, list[Candidate]]:
+    if fit in ("policy", "both") and isinstance(source, FromProblems) and source.has_parameters:
+        parameters, candidates = fit_parameters(partial(source.tried, ids, steering.step_risk))
+        if candidates:
+            problems = sorted(question_hash(row.question) for row in source.rows if row.id in ids)
+            return Steering(steering.step_risk, parameters, problems), candidates
+    if fit == "policy":
+        raise InputError(
+            "No parameters could be fitted. It takes the problems as DATA, replies with a short answer, and "
+            "self-correct at medium or high effort on a model that can write what a replay lacks."
+        )
+    return steering, []
 
 
 def _too_few_to_halve(source: FromFolder | FromProblems, targets: _Targets) -> str | None:
@@ -253,15 +269,17 @@ def _check_rows_left(ids: list[str]) -> None:
 
 def _what_to_fit(source: FromFolder | FromProblems, targets: _Targets) -> Fit:
     labelled = any(row.labelled for row in source.rows)
-    if not labelled and (targets.certifying or targets.fit in ("confidence", "both")):
+    if not labelled and (targets.certifying or targets.fit in ("policy", "confidence", "both")):
         raise InputError(
-            "Confidence and a certificate need answers, and these rows have none. Add them (--answer-column "
-            "names the column), give a --grader, or fit step risk alone."
+            "Confidence, a certificate and the policy's parameters need answers, and these rows have none. "
+            "Add them (--answer-column names the column), give a --grader, or fit step risk alone."
         )
     if not labelled and targets.samples < 2:
         raise InputError("With no answers, step risk is fitted on agreement. Give --samples 2 or more.")
-    if targets.fit == "step-risk" and targets.certifying:
-        raise InputError("A certificate needs confidence. Leave out --fit step-risk, or certify nothing.")
+    if targets.fit in ("step-risk", "policy") and targets.certifying:
+        raise InputError(
+            f"A certificate needs confidence. Leave out --fit {targets.fit}, or certify nothing."
+        )
     if targets.fit == "both" and isinstance(source, FromFolder):
         raise InputError(
             "A new step risk makes a policy other than the one that ran. Give the problems as DATA, with "

@@ -55,8 +55,8 @@ def divide(
     used = [row for row in second if question_hash(row.question) in seen]
     if used:
         raise InputError(
-            f"The step risk was fitted on {len(used)} of the rows to certify on (id {used[0].id} is one). "
-            "Give rows that nothing was fitted on."
+            f"The step risk or the policy was fitted on {len(used)} of the rows to certify on "
+            f"(id {used[0].id} is one). Give rows that nothing was fitted on."
         )
     if certifying and not second:
         raise InputError("No rows are left to certify on. Add labelled problems that nothing was fitted on.")

@@ -40,7 +40,7 @@ class CalibrateFlags:
     fit_rows: Annotated[str | None, _certificate("Rows to fit on. Default: half.", metavar="1-400")] = None
     certify_rows: Annotated[str | None, _certificate("Rows to certify on.", metavar="401-800")] = None
     fit: Annotated[
-        Literal["step-risk", "confidence", "both"] | None,
+        Literal["step-risk", "policy", "confidence", "both"] | None,
         Option(help="What to fit. Default: all that the data allows and the policy uses."),
     ] = None
     samples: Annotated[int, Option(help="Sampled traces a problem, for step risk.")] = 4

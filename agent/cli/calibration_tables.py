@@ -38,6 +38,8 @@ def _tables(result: Calibrated) -> Iterator[_Table]:
             [["out of fold", *counts, _number(steps.auroc), _number(steps.unfitted_auroc)]],
         )
         yield _worths("step risk", "trace", steps.signals)
+    if result.candidates:
+        yield _candidates(result)
     named = {"out of fold": result.out_of_fold, "second split": result.held_out}
     splits = {name: figures for name, figures in named.items() if figures}
     if not splits:
@@ -60,6 +62,21 @@ def _tables(result: Calibrated) -> Iterator[_Table]:
         [h for name in splits for h in (f"{name}:\nconfidence from", "answered", "error", "95% interval")],
         [[cell for point in points for cell in _point(point)] for points in curves],
     )
+
+
+def _candidates(result: Calibrated) -> _Table:
+    chosen = result.calibration.policy_parameters
+    names = ("opinions", "lead", "low_risk")
+    rows = [
+        [
+            *(str(each.parameters.get(name, "–")) for name in names),
+            f"{each.accuracy:.1%}",
+            f"{each.tokens:,.0f}",
+            "chosen" if all(each.parameters.get(name) == chosen[name] for name in names) else "",
+        ]
+        for each in result.candidates
+    ]
+    return "The policy's parameters, on the fitting rows", [*names, "accuracy", "tokens", ""], rows
 
 
 def _worths(model: str, unit: str, worths: list[Worth]) -> _Table:

@@ -119,6 +119,12 @@ class DecodingFlags:
     thinking_budget: Annotated[
         int | None, _decoding(text="Thinking tokens before an answer is forced. Default: 2048.")
     ] = None
+    early_exit: Annotated[
+        bool | None, _decoding("--early-exit", text="With --thinking, stop once the answer is steady.")
+    ] = None
+    escalate_to: Annotated[
+        str | None, _decoding(text="A stronger model, by name or URL, to ask when attempts disagree.")
+    ] = None
 
     def settings(self) -> dict[str, Any]:
         """Those that were given, as `Agent` names them."""

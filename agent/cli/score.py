@@ -1,6 +1,6 @@
 """`demur score`"""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -141,5 +141,5 @@ def _record(row: "Reasoning", scores: "Scores | None", cause: str | None) -> dic
         "steps": [{name: getattr(step, name) for name in _STEP_FIELDS} for step in scores.steps],
         "most_doubtful": scores.most_doubtful,
         "notes": scores.notes,
-        "usage": asdict(scores.usage) | {"total_tokens": scores.usage.total_tokens},
+        "usage": scores.usage.counts,
     }

@@ -18,6 +18,8 @@ _REASONS = {
     "low-risk": "low risk",
     "agreement": "they agree",
     "vote": "by vote",
+    "thought": "settled by thinking",
+    "escalated": "from the stronger model",
     "checked": "it passed the checks",
 }
 

@@ -38,7 +38,9 @@ def print_tree(out: Console, t: Trajectory, question: str | None = None) -> None
     out.print(
         f"{usage.total_tokens:,} tokens: {usage.prompt_tokens:,} prompt, {usage.kept_tokens:,} kept, "
         f"{usage.discarded_tokens:,} discarded, {usage.reprefilled_tokens:,} re-prefilled, "
-        f"{usage.scoring_tokens:,} scoring · {usage.seconds:.1f} s",
+        f"{usage.scoring_tokens:,} scoring"
+        + "".join(f", {count:,} of them by {model}" for model, count in usage.other_models.items())
+        + f" · {usage.seconds:.1f} s",
         style="dim",
     )
 

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 ROOT: Final = None
 """The tip of an empty trace, and the parent of every first step."""
 
+_LOUDEST = 10
+
 
 @dataclass(frozen=True)
 class Way:
-    """Another way to attempt the problem: under another prompt, or with thinking.
+    """Another way to attempt the problem: under another prompt, with thinking, or by another model.
 
     Its branches vote with all the others, and are held to the same output, choices and checks.
 
@@ -26,6 +28,11 @@ class Way:
         task: Gives the prompt, and reads the answer: a `Task`, a TOML file or a built-in name. Default: the
             agent's.
         thinking: Whether the model thinks first. Default: as the agent does.
+        model: Another model, by name or URL, such as `t.stronger_model`. If it fails, the attempt ends empty
+            and the result has a note.
+        instructions: Added to the task's. A built-in task's examples are left out, as they would outweigh it.
+        noise: Noise on the embeddings of the question, against their own size. It needs `t.takes_noise`.
+        early_exit: Whether a thought is left once its answer is steady. Default: as the agent does.
 
     Example:
         >>> Continue(ROOT, way=Way("algebra", Task("Name the unknown, and solve for it.", extract="number")))
@@ -34,12 +41,21 @@ class Way:
     name: str
     task: Task | str | os.PathLike[str] | None = None
     thinking: bool | None = None
+    model: str | None = None
+    _: KW_ONLY
+    instructions: str = ""
+    noise: float = 0.0
+    early_exit: bool | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip()):
             raise InputError("A way's first argument is its name, as in Way('slow', thinking=True).")
         if not isinstance(self.thinking, bool | None):
             raise InputError(f"The way {self.name!r}: thinking is True, False or None.")
+        if not (isinstance(self.model, str | None) and isinstance(self.instructions, str)):
+            raise InputError(f"The way {self.name!r}: model and instructions are text.")
+        if not (isinstance(self.noise, int | float) and 0 <= self.noise <= _LOUDEST):
+            raise InputError(f"The way {self.name!r}: noise is from 0 to {_LOUDEST}, as in noise=0.5.")
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class ModelInfo:
     """Whether it can go on from a given prefix. One that cannot writes only whole replies."""
     constrains: bool = False
     """Whether it can hold a reply to a JSON Schema."""
+    takes_noise: bool = False
+    """Whether a prompt may have `noised` tokens."""
 
     @property
     def longest(self) -> int:
@@ -89,3 +91,12 @@ class Backend(Encoder, Executor, Protocol):
 def reader_of(backend: Backend) -> Any:
     """The model as a whole-trace scorer sees it, or None if it is not in this process."""
     return getattr(backend, "reader", None)
+
+
+def encoder_of(backend: Encoder, model: str, *, keyed: bool) -> Encoder:
+    """Another model's, opened when first asked for. `keyed`: it may be sent the stronger model's key."""
+    return backend.other(model, keyed)  # type: ignore[attr-defined]
+
+
+def failure_of(model: str, error: object) -> str:
+    return f"The other model, {model}, failed, so the result is without it. {error}"

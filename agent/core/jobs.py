@@ -56,6 +56,8 @@ class Decode:
     """A regular expression. What follows a match is thrown away, so the backend may stop there."""
     begun: Span | None = None
     """What a fork has kept of the step, with which the prefix ends."""
+    model: str | None = None
+    """Another model than the backend's own, as a `Way` names it."""
 
     def ends_before(self, text: str, tokens: int, following: str) -> bool:
         """Whether the step ends before the next token, given what has been drawn for it."""

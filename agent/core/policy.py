@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
@@ -61,6 +61,8 @@ class Traits:
     """Given with every result."""
     fallback: Callable[[str, ModelInfo], Fallback | None] | None = None
     """Given the policy's name as it was typed, and the backend. Only built-in policies are asked."""
+    fitted: Callable[[Mapping[str, Any]], Policy] | None = None
+    """Gives the policy with a calibration's parameters for those left unset. The same holds."""
 
 
 def traits_of(policy: object) -> Traits:

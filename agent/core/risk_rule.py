@@ -75,6 +75,9 @@ def logistic(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
+TYPICAL_RISK = logistic(_TYPICAL_LOG_ODDS)
+
+
 def trace_risk(path: Sequence[Step]) -> float:
     """Halfway between a branch's mean step risk and its worst, counting from its last reflection."""
     risks = [step.risk for step in last_attempt(list(path))]

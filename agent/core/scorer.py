@@ -288,6 +288,8 @@ class TraceScorer(_Declarations):
     """How many other replies it compares the branch with."""
     check: Callable[[Any], object] | None = None
     """Given the reader before any work, it raises `InputError` if the scorer cannot run."""
+    whole: bool = False
+    """It scores every step of the branch's last attempt at once, and not only the newest."""
 
 
 Scorer = TokenScorer | HeadScorer | PassScorer | PathScorer | TraceScorer

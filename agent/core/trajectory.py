@@ -161,6 +161,14 @@ class Step(Memoising):
     """On an aside, the probability that the reply opens with "yes", given that it opens with that or "no"."""
     thinking: bool = False
     """A thought is still open after it."""
+    provisional: str | None = None
+    """In a thought with an early exit: the answer that the model gave when made to answer here."""
+    provisional_probability: Number | None = None
+    """The model's, of that answer. None if it was not made to answer here."""
+    noise: float = 0.0
+    """The size of the noise on the question that its attempt read."""
+    model: str | None = None
+    """The model that wrote it, if that is not the agent's own."""
 
     @property
     def own_text(self) -> str:
@@ -201,6 +209,8 @@ class Usage:
     reprefilled_tokens: int = 0
     scoring_tokens: int = 0
     seconds: float = 0.0
+    other_models: dict[str, int] = field(default_factory=dict)
+    """By name, how many of `total_tokens` a model other than the agent's own read or wrote."""
 
     @property
     def generated_tokens(self) -> int:
@@ -209,6 +219,12 @@ class Usage:
     @property
     def total_tokens(self) -> int:
         return self.prompt_tokens + self.generated_tokens + self.reprefilled_tokens + self.scoring_tokens
+
+    @property
+    def counts(self) -> dict[str, int | float]:
+        """Its plain numbers, and the total."""
+        plain = {name: value for name, value in vars(self).items() if name != "other_models"}
+        return plain | {"total_tokens": self.total_tokens}
 
 
 @dataclass
@@ -297,6 +313,15 @@ class Trajectory(Memoising):
     """As in `Result`. A policy that declares `weighs_labels` has them from its first round."""
     inquiry: Inquiry | None = None
     """Under the `general` task: the user asked for one fact, or for an account of something."""
+    may_think: bool = False
+    """The model can think on request, and the user neither asked for that nor ruled it out."""
+    takes_noise: bool = False
+    """The backend can run a `Way` that has `noise`."""
+
+    @property
+    def stronger_model(self) -> str | None:
+        """The agent's `escalate_to`, for a `Way`'s `model`."""
+        return self.settings.get("escalate_to")
 
     @property
     def question(self) -> str:

@@ -16,7 +16,7 @@ from demur.experiments.grading import Grader
 from demur.experiments.sweep import Arm
 from demur.planning.plan import make_plan
 from demur.planning.spec import Spec
-from demur.risk.fingerprint import signal_print
+from demur.risk.fingerprint import ADDED_SETTINGS, signal_print
 from demur.tasks.task import Task
 
 _PACKAGES = ("demur", "torch", "transformers", "tokenizers")
@@ -80,7 +80,7 @@ def changes(old: Manifest, new: dict[str, Any], in_file: Sequence[Problem], done
     finished = list(done)
     found = [
         f"{name} was {value!r} and is now {new['settings'].get(name)!r}"
-        for name, value in old.settings.items()
+        for name, value in (dict.fromkeys(ADDED_SETTINGS) | old.settings).items()
         if finished and new["settings"].get(name) != value
     ]
     for name in sorted({key.policy for key in finished} & new["policies"].keys()):

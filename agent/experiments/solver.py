@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from demur.backends.other_models import WithOtherModels
 from demur.backends.remote.signals import FORMULAS
 from demur.backends.replay import Entry, Replay, Rollouts
 from demur.core.backend import Backend, ModelInfo
@@ -58,7 +59,7 @@ class Solver:
         self.arms = arms
         specs = [arm.spec() for arm in arms]
         opened = source if isinstance(source, ModelInfo) else source()
-        live = None if isinstance(opened, ModelInfo) else opened
+        live = None if isinstance(opened, ModelInfo) else WithOtherModels(opened)
         self.info = opened if isinstance(opened, ModelInfo) else opened.info
         self.plans = [make_plan(spec, opened) for spec in specs]
         names = NAMES if self.info.gives("logits") else FORMULAS  # the others would import torch

@@ -81,6 +81,7 @@ def make_plan(spec: Spec, backend: Backend | ModelInfo) -> Plan:
     """For a replay with no model, `backend` is what the recording says of it."""
     info = backend if isinstance(backend, ModelInfo) else backend.info
     spec, notes = _with_step_risk(spec, info)
+    spec = _with_fitted_parameters(spec)
     fingerprint = Fingerprint(model=ModelPrint.of(info, spec.scorers), setup=spec.setup())
     plan = _with_fallback(Plan(**vars(spec), fingerprint=fingerprint).noting(*notes), info)
     note = traits_of(plan.policy).note
@@ -112,7 +113,7 @@ def _with_step_risk(spec: Spec, info: ModelInfo) -> tuple[Spec, list[str]]:
         return spec, []
     if spec.task.typed and not spec.task.reasoning:  # its fields' probabilities steer
         return spec, []
-    shipped = None if spec.task.labels else shipped_step_risk(model)
+    shipped = None if spec.task.labels else shipped_step_risk(model, spec.settings.rule_version)
     if shipped is None:
         return spec, [UNFITTED] if traits_of(spec.policy).reads_risk else []
     have = {signal_of(scorer) for scorer in spec.scorers}
@@ -121,6 +122,17 @@ def _with_step_risk(spec: Spec, info: ModelInfo) -> tuple[Spec, list[str]]:
     scorers = find_scorers(always | traits_of(spec.policy).signals)
     prints = sorted([*spec.signal_prints, *extra])
     return replace(spec, calibration=shipped, always=always, scorers=scorers, signal_prints=prints), []
+
+
+def _with_fitted_parameters(spec: Spec) -> Spec:
+    fitted = traits_of(spec.policy).fitted
+    if not (
+        fitted and spec.policy_print.built_in and spec.calibration and spec.calibration.policy_parameters
+    ):
+        return spec
+    with checking("The calibration's policy parameters", "Calibrate again."):
+        policy = fitted(spec.calibration.policy_parameters)
+    return replace(spec, policy=policy, scorers=find_scorers(spec.always | traits_of(policy).signals))
 
 
 def _with_fallback(plan: Plan, info: ModelInfo) -> Plan:

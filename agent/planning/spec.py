@@ -56,8 +56,9 @@ class Spec:
 
     @property
     def has_user_code(self) -> bool:
+        """Opening the stronger model counts, since it too can take any time."""
         built_in = self.policy_print.built_in and all(map(is_built_in, self.scorers))
-        return not built_in or self.task.has_code
+        return not built_in or self.task.has_code or self.settings.escalate_to is not None
 
     def setup(self) -> Setup:
         return Setup(
@@ -74,7 +75,7 @@ class Spec:
         described = {"task": self.task.name, "policy": self.policy_name, "scorers": names}
         calibrated = {"calibration": self.calibration.digest} if self.calibration else {}
         least = {} if self.min_confidence is None else {"min_confidence": self.min_confidence}
-        return described | dict(self.settings) | calibrated | least
+        return described | self.settings.model_dump() | calibrated | least
 
     def check_calibration(self) -> None:
         """Refuse settings that differ from those that the user's calibration was made with, or need one."""
@@ -106,7 +107,10 @@ def make_spec(
     always = as_signals(() if scorers is None else scorers)
     if fitted:
         made = fitted.fingerprint.setup
-        values = FIRST_RELEASE | made.binding(search=fitted.confidence is not None) | values
+        bound = made.binding(search=fitted.confidence is not None)
+        supplied = {name: value for name, value in bound.items() if name in made.settings}
+        supplied.pop("escalate_to", None)  # no file may say where questions are sent
+        values = FIRST_RELEASE | supplied | values
         always |= made.built_in_signals
     with checking("Bad setting"):
         settings = Settings(**values)

@@ -36,6 +36,16 @@ class Run:
     """By the hash of a row, if intervals are clustered."""
     signals: set[str] = field(default_factory=set)
     """The names of all those that its steps have."""
+    other_parameters: dict[str, int | None] = field(default_factory=dict)
+    """Those of each other model that its trajectories used."""
+
+    def flops(self, outcome: Outcome) -> float | None:
+        """A pass over a token takes about two operations for each parameter."""
+        others = outcome.other_models
+        work = [(self.parameters, outcome.total_tokens - sum(others.values()))]
+        work += [(self.other_parameters.get(model), tokens) for model, tokens in others.items()]
+        known = [2 * parameters * tokens for parameters, tokens in work if parameters]
+        return sum(known) if len(known) == len(work) else None
 
     @cached_property
     def rows(self) -> dict[str, Row]:
@@ -76,11 +86,9 @@ class Arm:
         return self.per_problem(lambda outcome: outcome.correct)
 
     def costs(self, cost: Cost) -> dict[Row, float]:
-        """A pass over a token takes about two operations for each parameter."""
         if cost != "flops":
             return self.per_problem(attrgetter(cost))
-        parameters = self.run.parameters
-        return self.per_problem(lambda outcome: 2 * parameters * outcome.total_tokens if parameters else None)
+        return self.per_problem(self.run.flops)
 
     def clusters(self, rows: Iterable[Row]) -> Clusters:
         known = self.run.clusters
@@ -145,6 +153,7 @@ def _read(run: Run) -> list[Arm]:
         seeds[trial.seed] = Outcome.of(t)
         arm.actions.update(decision.action for decision in t.decisions)
         run.signals.update(*(step.signals for step in t.steps))
+        run.other_parameters |= dict.fromkeys(t.usage.other_models)
     if not arms:
         raise InputError(f"No problem has finished in {run.folder}. Wait for the run, or start it again.")
     return list(arms.values())

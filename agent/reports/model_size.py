@@ -11,7 +11,6 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 
 from demur.errors import InputError
-from demur.experiments.folder import Manifest
 
 _INDEX = "model.safetensors.index.json"
 _MISLEADING = ("num_experts", "num_local_experts", "n_routed_experts", "quantization_config", "vision_config")
@@ -44,10 +43,10 @@ def _count(text: str) -> int:
     return round(count)
 
 
-def stored_size(manifest: Manifest) -> int | None:
+def stored_size(model: str, revision: str | None = None) -> int | None:
     """From the headers of the weights in the model's folder or the hub's cache. None if they cannot tell."""
     try:
-        folder = _folder(manifest)
+        folder = _folder(model, revision)
         if folder is None or any(map(json.loads((folder / "config.json").read_bytes()).get, _MISLEADING)):
             return None
         return sum(map(_elements, _weight_files(folder)))
@@ -55,11 +54,11 @@ def stored_size(manifest: Manifest) -> int | None:
         return None
 
 
-def _folder(manifest: Manifest) -> Path | None:
-    folder = Path(manifest.model).expanduser()
+def _folder(model: str, revision: str | None) -> Path | None:
+    folder = Path(model).expanduser()
     if folder.is_dir():
         return folder
-    config = try_to_load_from_cache(manifest.model, "config.json", revision=manifest.revision)
+    config = try_to_load_from_cache(model, "config.json", revision=revision)
     return Path(config).parent if isinstance(config, str) else None
 
 

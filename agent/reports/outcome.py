@@ -35,6 +35,8 @@ class Outcome:
     vote_share: float | None
     generated_tokens: int
     total_tokens: int
+    other_models: dict[str, int]
+    """By name, how many of those tokens were another model's."""
     seconds: float
     tcb: float | None
     """The log δ of the reply behind the best guess."""
@@ -65,6 +67,7 @@ class Outcome:
             vote_share=_vote_share(t, finished) if guessed else None,
             generated_tokens=t.usage.generated_tokens,
             total_tokens=t.usage.total_tokens,
+            other_models=t.usage.other_models,
             seconds=t.usage.seconds,
             tcb=_tcb(t) if guessed else None,
             prompt=hash(tuple(t.prompt_ids)) if t.prompt_ids else None,

@@ -59,10 +59,10 @@ def summarise(
     if budget is not None and not 0 < budget < math.inf:
         raise InputError(f"A budget of {budget:g} allows no comparison. Give --budget a number above 0.")
     runs = open_runs(folders)
-    _assign_sizes(runs, parameters, needed=cost == "flops")
     if clustering:
         assign_clusters(runs, clustering)
     arms = read_arms(runs)
+    _assign_sizes(runs, parameters, needed=cost == "flops")
     if clustering:
         check_assigned(arms)
     name, baselines = choose_baseline(arms, baseline)
@@ -94,15 +94,21 @@ def summarise(
 
 
 def _assign_sizes(runs: list[Run], given: Sequence[str], *, needed: bool) -> None:
-    sizes = given_sizes(given, {run.manifest.model for run in runs})
+    sizes = given_sizes(
+        given, {model for run in runs for model in (run.manifest.model, *run.other_parameters)}
+    )
     for run in runs:
-        model = run.manifest.model
-        run.parameters = sizes.get(model) or stored_size(run.manifest)
-        if needed and run.parameters is None:
-            raise InputError(
-                f"FLOPs need the size of {model}, which cannot be told from the files on this machine. "
-                f"Give the parameters that a token passes through, as in --parameters {model}=1.7e9."
-            )
+        own = run.manifest.model
+        run.parameters = sizes.get(own) or stored_size(own, run.manifest.revision)
+        run.other_parameters = {
+            model: sizes.get(model) or stored_size(model) for model in run.other_parameters
+        }
+        for model, size in {own: run.parameters, **run.other_parameters}.items():
+            if needed and size is None:
+                raise InputError(
+                    f"FLOPs need the size of {model}, which cannot be told from the files on this machine. "
+                    f"Give the parameters that a token passes through, as in --parameters {model}=1.7e9."
+                )
 
 
 def _described(run: Run) -> dict[str, Any]:

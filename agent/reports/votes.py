@@ -28,6 +28,7 @@ from demur.policies.whole_replies import WholeReplies
 _COUNTED = ("agreement", "vote", "disagreement", "least-risky", "low-confidence")
 """The reasons that can follow a count."""
 _BY_RISK = "A branch weighs less for a higher risk, and for steps that it shares with an earlier one."
+_TIES = "Of answers with as many voices, the less risky is first."
 _VOICES = "Branches that grew from one first step, or say the same, are one voice."
 
 
@@ -71,9 +72,8 @@ def _cause(t: Trajectory, tip: Step) -> str:
 def _recount(t: Trajectory) -> Vote | None:
     match _policy(t):
         case self_correct.SelfCorrect():
-            weight = partial(self_correct._weight, t)
-            votes = consensus(t, weight)
-            return Vote(votes.candidates, f"{_BY_RISK} {_VOICES}", "weight", weight, votes.voices)
+            votes = consensus(t, partial(self_correct.sureness, t))
+            return Vote(votes.candidates, f"{_VOICES} {_TIES}", voices=votes.voices)
         case self_correct_v1.SelfCorrect():
             weight = partial(self_correct_v1._weight, t)
             return Vote(tally(t.finished, weight), _BY_RISK, "weight", weight)

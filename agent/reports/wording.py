@@ -8,7 +8,7 @@ from typing import Literal
 from demur.core.defaults import LOWER_IS_RISKIER
 
 POLICIES = {
-    "self-correct": "Scores each step, goes back on doubtful ones, and tries again only while in doubt.",
+    "self-correct": "Scores each step, seeks unlike second opinions in doubt, and thinks if they differ.",
     "greedy": "Writes one trace of the likeliest tokens.",
     "majority": "Votes over n samples, and abstains on a tie.",
     "adaptive-majority": "Votes over at most n samples, and stops once the leader is safe.",
@@ -19,7 +19,7 @@ POLICIES = {
     "always-reflect": "Answers greedily and then reflects once, whatever the signals say.",
     "resample": "Starts again until a reply passes the checks.",
     "retry": "Starts again until a reply passes the checks, and shows the model what was wrong.",
-    "random-backtrack": "Is self-correct, but goes back to a random step.",
+    "random-backtrack": "Is self-correct, but always forks its first attempt, at a random word.",
     "record": "Makes rollouts for other policies to replay.",
     "particle-filter": "Grows n branches a step at a time, and resamples them by a signal.",
     "mcts": "Searches the tree of steps by Monte Carlo rollouts, with a signal as the reward.",
@@ -28,6 +28,8 @@ POLICIES = {
 ANSWERS = {
     "low-risk": "the first attempt showed little doubt, so no second was made",
     "agreement": "it led so clearly that no more attempts were needed",
+    "thought": "the attempts disagreed, and thinking bore this one out",
+    "escalated": "the attempts disagreed, and this is the stronger model's answer",
     "likeliest": "it was the likeliest label that nothing rejected",
     "vote": "it led the vote",
     "only-trace": "there was one attempt, and nothing has confirmed it",
@@ -53,6 +55,7 @@ ABSTENTIONS = {
 SIGNALS = {
     "risk": "All the step's signals in one number. It ranks steps, and is not a probability.",
     "adversarial": "How far a token's log-probability falls when the embeddings are pushed against it.",
+    "adversarial-trace": "The same fall, when the question and the whole attempt are pushed at once.",
     "answer-committal": "How close the final answer would be to a coin toss, if it were given here.",
     "answer-entropy": "How unsure of its final answer the model would be, if it gave it here.",
     "answer-epistemic": "How much the final answer's probability here depends on the weights.",

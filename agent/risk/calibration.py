@@ -57,10 +57,14 @@ class Calibration(Stored):
     """Given with every result."""
     from_rows: list[Literal["choices", "examples"]] = Field(default=[], exclude_if=lambda parts: not parts)
     """The parts of its task that came from the data. Empty, it is left out, so digests stay the same."""
+    policy_parameters: dict[str, int | float | str] = Field(default={}, exclude_if=lambda fitted: not fitted)
+    """Of the default policy, for those that the user leaves unset. They are left out in the same way."""
+    policy_problems: list[str] = Field(default=[], exclude_if=lambda hashes: not hashes)
+    """Hashes of the questions that those were chosen on, which can never be used to certify them."""
 
     @model_validator(mode="after")
     def _can_be_applied(self) -> Self:
-        if self.confidence is None and (self.certificate or self.step_risk is None):
+        if self.confidence is None and (self.certificate or not (self.step_risk or self.policy_parameters)):
             raise ValueError("its model of confidence is missing")
         return self
 
@@ -125,11 +129,19 @@ def load_calibration(given: Given | None) -> Calibration | Literal["none"] | Non
     return _shipped(SHIPPED / f"{given}.json") if given in shipped_names() else _read(Path(given))
 
 
-def shipped_step_risk(model: ModelPrint) -> Calibration | None:
-    """The shipped file of step risk alone that was fitted on this model, if there is one."""
+def shipped_step_risk(model: ModelPrint, rule_version: int) -> Calibration | None:
+    """The shipped file that steers this model and gives no confidence, if there is one.
+
+    One with policy parameters serves any precision. Runs of the first release go on without it.
+    """
     for name in shipped_names():
         found = _shipped(SHIPPED / f"{name}.json")
-        if found.confidence is None and not found.fingerprint.model.differences(model, signals=False):
+        made = found.fingerprint.model
+        if found.confidence or (found.policy_parameters and rule_version == 1):
+            continue
+        if found.policy_parameters:
+            made = made.model_copy(update={"precision": model.precision})
+        if not made.differences(model, signals=False):
             return found
     return None
 

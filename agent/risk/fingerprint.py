@@ -24,6 +24,11 @@ STEP_RULE = [step_rule.SHORTEST, step_rule.LONG, step_rule.OVERLONG, step_rule.L
 
 _UNQUANTISED = ("float32", "bfloat16", "float16")
 
+ADDED_SETTINGS = ("early_exit", "escalate_to")
+"""A stored fingerprint has them only if they were set."""
+
+_OF_THE_SEARCH = ("effort", "max_tokens", *ADDED_SETTINGS)
+
 
 def short_hash(*parts: object, length: int = 12) -> str:
     return sha256(ascii(parts).encode()).hexdigest()[:length]
@@ -165,7 +170,8 @@ class Setup(Stored):
         return {name for name in self.signals if ".py" not in name and " #" not in name}
 
     def binding(self, *, search: bool) -> dict[str, Any]:
-        return {k: v for k, v in self.settings.items() if search or k not in ("effort", "max_tokens")}
+        settings = dict.fromkeys(ADDED_SETTINGS) | self.settings
+        return {name: value for name, value in settings.items() if search or name not in _OF_THE_SEARCH}
 
 
 def signal_print(spec: Signal) -> str:

@@ -41,7 +41,7 @@ def to_record(t: Trajectory, *, text: bool = True) -> dict[str, Any]:
         for step in record["steps"]:
             step.update(text="", preface="", tokens=[], token_ids=[], preface_ids=[], answer=None, seed=0)
             step.update(fault=step["fault"] and "fault", correction=None, rewrite=None, rewritten="")
-            step.update(refusal=step["refusal"] and "refusal", prompt_ids=[])
+            step.update(refusal=step["refusal"] and "refusal", prompt_ids=[], provisional=None)
             step.update(checks=[check | {"message": "", "rewrite": None} for check in step["checks"]])
             step.update(fields=[field | {"path": "", "value": "null"} for field in step["fields"]])
         for decision in record["decisions"]:

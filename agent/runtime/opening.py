@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from demur.backends import ModelOptions, open_backend
+from demur.backends.other_models import WithOtherModels
 from demur.core.backend import Backend
 from demur.core.defaults import DEFAULT_MODEL
 from demur.core.scorer import Signals
@@ -47,7 +48,7 @@ def open_runtime(
     planner = Planner(spec, lambda effort: specify(effort=effort), backend)
     if preload:
         backend.start()
-    return Runtime(backend, log), planner
+    return Runtime(WithOtherModels(backend), log), planner
 
 
 def take_model_options(settings: dict[str, Any]) -> dict[str, Any]:

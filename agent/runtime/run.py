@@ -101,7 +101,9 @@ class Run:
 
 def _snapshot(t: Trajectory) -> Trajectory:
     steps = [copy.copy(step) for step in list(t.steps)]
-    return replace(t, steps=steps, decisions=list(t.decisions), notes=list(t.notes), usage=replace(t.usage))
+    return replace(
+        t, steps=steps, decisions=list(t.decisions), notes=list(t.notes), usage=copy.deepcopy(t.usage)
+    )
 
 
 def _typed(cause: BaseException) -> DemurError:

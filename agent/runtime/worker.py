@@ -10,9 +10,9 @@ from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from typing import Any
 
-from demur.core.backend import Executor
-from demur.core.jobs import Decoded, Job
-from demur.errors import DemurError, StoppedError
+from demur.core.backend import Executor, failure_of
+from demur.core.jobs import Decode, Decoded, Job, Outcome
+from demur.errors import DemurError, NotRecordedError, StoppedError
 from demur.runtime.run import Run
 from demur.runtime.watchdog import Watchdog
 
@@ -119,6 +119,7 @@ class Worker:
             run = self._active.get(job.problem)
             if run is None:
                 continue
+            outcome = _contained(job, outcome)
             if isinstance(outcome, Exception):
                 self._end(run, outcome)
                 continue
@@ -170,3 +171,11 @@ class Worker:
         cut_short = [outcome for outcome in run.outcomes.values() if isinstance(outcome, Decoded)]
         unused = drawn + sum(len(outcome.token_ids) for outcome in cut_short)
         run.end(cause, unused_tokens=unused, busy=run.next_round is not None)
+
+
+def _contained(job: Job, outcome: Outcome | Exception) -> Outcome | Exception:
+    """Another model's failure ends only its own branch."""
+    failed = isinstance(outcome, Exception) and not isinstance(outcome, NotRecordedError)
+    if failed and isinstance(job, Decode) and job.model:
+        return Decoded(end="empty", notes=[failure_of(job.model, outcome)])
+    return outcome

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from demur.core.actions import Abstain, Answer, Continue, Move, Verdict
@@ -28,10 +29,10 @@ from demur.search.checking import Checker
 from demur.search.expansion import Expander
 from demur.search.labels import weigh_labels
 from demur.search.prompting import check_room
+from demur.search.readouts import read_thoughts
 from demur.search.scoring import score
 from demur.search.verdict import Judge, out_of_tokens
 from demur.search.ways import Ways
-from demur.tasks.task import Task
 from demur.utils.plugins import describe
 
 UNREADABLE = "The task could not read a reply, which counts as no answer"
@@ -67,6 +68,7 @@ class Controller:
             notes=list(plan.notes),
             typed=plan.task.output is not None,
             checked=plan.task.is_checked,
+            takes_noise=info.takes_noise,
             lower_is_riskier=[s.name for s in plan.scorers if s.riskier == "lower" and not is_built_in(s)],
         )
         self.checker = Checker(self.t, plan.task, row, caller or Caller())
@@ -84,8 +86,9 @@ class Controller:
             requests = [request for move in choice for request in self._apply(move, ways)]
             steps = yield from expander.grow([r for r in requests if isinstance(r, moves.StepRequest)])
             for step in steps:
-                self._read(step, ways.builder(step.way).task)
+                self._read(step, ways)
             yield from score(t, steps, lambda step: ways.builder(step.way).plan, self._wanted)
+            yield from read_thoughts(t, steps, ways, partial(self._answer_in, ways))
             steps += yield from asker.ask([r for r in requests if isinstance(r, moves.AsideRequest)])
             for step in steps:
                 self._report(step)
@@ -102,6 +105,10 @@ class Controller:
         check_room(len(prompt.ids), self.backend.info)
         self.t.prompt_ids = list(prompt.ids)
         self.t.usage.prompt_tokens = len(prompt.ids)
+        unsaid = self.plan.settings.thinking is None and self.plan.settings.thinking_version > 1
+        self.t.may_think = (
+            unsaid and prompt.switchable and not prompt.thinking and self.backend.info.continues
+        )
 
     def _decide(self) -> Sequence[Move] | Verdict:
         with self._in_policy():
@@ -136,23 +143,23 @@ class Controller:
         self._record(decision)
         return requests
 
-    def _read(self, step: Step, task: Task) -> None:
+    def _read(self, step: Step, ways: Ways) -> None:
         """Nothing is taken from a thought, and no check sees one."""
         if step.thinking:
             step.end = "empty" if step.end == "stop" else step.end
             return
         if step.end == "stop" and not self.t.typed:
-            self._read_answer(step, task)
+            step.answer = self._answer_in(ways, step, reply_of(self.t.path(step.id)))
         if self.t.checked:
             self.checker.review(step)
 
-    def _read_answer(self, step: Step, task: Task) -> None:
-        t = self.t
+    def _answer_in(self, ways: Ways, step: Step, reply: str) -> str | None:
         try:
-            answer = task.answer_in(reply_of(t.path(step.id)), t.question)
-            step.answer = None if answer is None else self._spelling(answer)
+            answer = ways.builder(step.way).task.answer_in(reply, self.t.question)
+            return None if answer is None else self._spelling(answer)
         except Exception as error:
-            t.note(f"{UNREADABLE}: {describe(error)}.")
+            self.t.note(f"{UNREADABLE}: {describe(error)}.")
+            return None
 
     def _spelling(self, answer: str) -> str:
         """That of the first answer whose every wording so far is equivalent to this one.

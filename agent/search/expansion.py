@@ -52,12 +52,19 @@ class Expander:
         """Draw as many as the budget allows. Near its end they go in waves, so it is never overdrawn."""
         t, first = self.t, len(self.t.steps)
         tips = {tip.id for tip in t.open}
-        waiting = deque(self._prepare(request, tips) for request in requests)
+        waiting = deque(self._prepare(r, tips) for r in requests if r.way not in self.ways.unreachable)
+        for request in requests:
+            if request.way in self.ways.unreachable:
+                self._leave_empty(request)
         while waiting and t.tokens_left:
             wave = self._next_wave(waiting)
             for draw, decoded in zip(wave, (yield [draw.job for draw in wave]), strict=True):
+                before = t.usage.total_tokens
                 self._charge(draw, decoded)
                 waiting += self._receive(draw, decoded)
+                if draw.step.model:
+                    others = t.usage.other_models
+                    others[draw.step.model] = others.get(draw.step.model, 0) + t.usage.total_tokens - before
         return t.steps[first:]
 
     def new_branch(self) -> int:
@@ -83,7 +90,13 @@ class Expander:
         t.usage.discarded_tokens += len(decoded.token_ids)  # until the verdict says what is kept
         t.usage.reprefilled_tokens += decoded.reprefilled
         if draw.step.parent is ROOT and draw.job.limit:
-            charge_prompt(t, prompt_of(t, draw.step))
+            charge_prompt(t, prompt_of(t, draw.step), model=draw.step.model)
+
+    def _leave_empty(self, request: StepRequest) -> None:
+        step = Step(len(self.t.steps), request.parent, end="empty", round=self.t.round, way=request.way)
+        step.branch = self.new_branch()
+        step.model = self.ways.unreachable[request.way]
+        self.t.steps.append(step)
 
     def _receive(self, draw: _Draw, decoded: Decoded) -> list[_Draw]:
         """Add the step to the tree, or else return the draw to be made in its place."""

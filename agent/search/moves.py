@@ -104,6 +104,8 @@ def _aside(t: Trajectory, move: Continue) -> tuple[Decision, list[AsideRequest]]
         raise PolicyError(f"{move}: aside is the text of a question.")
     if move.preface or move.conclude or move.retry is not None or (move.way and move.way.thinking):
         raise PolicyError(f"{move}: an aside takes no preface, retry, conclude or thinking.")
+    if move.way and (move.way.model or move.way.noise):
+        raise PolicyError(f"{move}: an aside goes to the agent's own model, and takes no noise.")
     requests = [AsideRequest(move.tip, move.aside, _temperature(move), way)] * _count(t, move)
     return Decision("continue", move.tip, str(move.reason), move.tip, move.n, t.round), requests
 

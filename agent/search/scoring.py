@@ -9,9 +9,10 @@ from statistics import fmean
 
 from demur.core.faults import Fault
 from demur.core.jobs import Job, Probe, Rounds, Study
+from demur.core.noise import without_noise
 from demur.core.policy import traits_of
 from demur.core.scorer import PassScorer, PathScorer, Scorer, Studied, Trace, TraceScorer, signal_of
-from demur.core.trajectory import Step, Trajectory, prompt_of
+from demur.core.trajectory import Step, Trajectory, attempt_start, prompt_of
 from demur.planning.plan import Plan
 from demur.risk.features import RUNNING_FEATURES
 from demur.scorers.registry import is_built_in
@@ -21,12 +22,11 @@ from demur.search.context import context_ids
 def score(
     t: Trajectory, steps: list[Step], plan_of: Callable[[Step], Plan], wanted: Callable[[Step], bool]
 ) -> Rounds:
-    """The plans of a trajectory's ways differ only in task and settings."""
     if not steps:
         return
     plan = plan_of(steps[0])
     for step in steps:
-        score_cheaply(t, step, plan_of(step), plan.scorers)
+        score_cheaply(t, step, plan_of(step), plan_of(step).scorers)
     optional = {
         signal if isinstance(signal, str) else signal.name for signal in traits_of(plan.policy).signals
     }
@@ -34,16 +34,16 @@ def score(
     asked = [
         (step, scorer)
         for step in filter(_scorable, steps)
-        for scorer in plan.scorers
+        for scorer in plan_of(step).scorers
         if isinstance(scorer, PassScorer | TraceScorer)
         and (scorer.when == "step" or step.answer is not None)
         and (signal_of(scorer) not in optional or wanted(step))
     ]
     yield from probe(t, [(step, s) for step, s in asked if isinstance(s, PassScorer)])
-    traces = [(_trace(t, step, plan_of(step)), s) for step, s in asked if isinstance(s, TraceScorer)]
+    traces = [(_trace(t, step, plan_of(step), s), s) for step, s in asked if isinstance(s, TraceScorer)]
     yield from study(t, traces)
     for step, _ in asked:
-        assess(t, step, plan)
+        assess(t, step, plan_of(step))
 
 
 def score_cheaply(t: Trajectory, step: Step, plan: Plan, scorers: Sequence[Scorer]) -> None:
@@ -91,7 +91,7 @@ def _note_if_undefined(t: Trajectory, scorer: str, values: Iterable[float]) -> N
 def probe(t: Trajectory, asked: Sequence[tuple[Step, PassScorer]]) -> Rounds:
     jobs: list[Job] = []
     for step, scorer in asked:
-        ids = context_ids(t, step.id) + tuple(step.token_ids[len(step.said_ids) :])
+        ids = without_noise(context_ids(t, step.id)) + tuple(step.token_ids[len(step.said_ids) :])
         jobs.append(Probe(t.id, ids, len(ids) - len(step.token_ids), scorer))
     for (step, scorer), probed in zip(asked, (yield jobs) if jobs else [], strict=True):
         store([step], Studied({signal_of(scorer): [probed.values]}))
@@ -134,10 +134,11 @@ def _scorable(step: Step) -> bool:
     return bool(step.token_ids) and step.end != "nan"
 
 
-def _trace(t: Trajectory, step: Step, plan: Plan) -> Trace:
+def _trace(t: Trajectory, step: Step, plan: Plan, scorer: TraceScorer) -> Trace:
     path = tuple(t.path(step.id))
-    prompt = prompt_of(t, path[0])
-    return Trace(t.question, prompt, path, len(path) - 1, step.answer, bool(plan.task.labels))
+    prompt = without_noise(prompt_of(t, path[0]))
+    first = attempt_start(path) if scorer.whole else len(path) - 1
+    return Trace(t.question, prompt, path, first, step.answer, bool(plan.task.labels))
 
 
 def _mean(values: list[float]) -> float:

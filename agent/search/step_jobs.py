@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import partial
 
 from demur import prompts
-from demur.core.actions import ROOT
+from demur.core.actions import ROOT, Way
 from demur.core.backend import Encoder, Prompt
 from demur.core.clock import dated
 from demur.core.events import Draft, Progress
 from demur.core.jobs import Decode, Grammar
 from demur.core.scorer import InlineScorer
+from demur.core.steadiness import steady_answer
 from demur.core.step_rule import LONGEST, Span
 from demur.core.thinking import FORMATS, format_in, spoken, still_thinking
 from demur.core.trajectory import Ids, Step, Trajectory, written
@@ -36,8 +37,10 @@ class JobBuilder:
         backend: Encoder,
         prompt: Prompt,
         emit: Callable[[Progress], None] | None,
+        way: Way | None = None,
     ) -> None:
         self.t = t
+        self.way = way
         self.plan = plan
         self.settings = plan.settings
         self.task = plan.task
@@ -57,6 +60,9 @@ class JobBuilder:
 
     def write_prompt(self, step: Step, request: StepRequest) -> None:
         """A way has a prompt of its own. So has a retry, unless that would leave no room for a reply."""
+        if self.way:
+            step.noise = self.way.noise
+            step.model = self.way.model and self.backend.info.model
         if step.parent is ROOT and step.way is not None:
             step.prompt_ids = list(self.prompt.ids)
         if request.retries is None:
@@ -83,11 +89,19 @@ class JobBuilder:
         step.rewritten = request.rewritten
         if step.preface:
             step.preface_ids = list(self.backend.encode(step.preface))
-        if before.thinking and (request.conclude or before.thought >= self.settings.thinking_budget):
-            closing = prompts.render("stop_thinking") + FORMATS[self._format(request.parent)].closing
+        if not before.thinking:
+            return
+        steady = steady_answer(self.t.path(request.parent)) is not None
+        if steady or request.conclude or before.thought >= self.settings.thinking_budget:
+            closing = ("" if steady else prompts.render("stop_thinking")) + self.closing(request.parent)
             step.preface += closing
             step.forced = True
             step.preface_ids += self.backend.encode(closing, control=True)
+
+    def closing(self, tip: int | None) -> str:
+        """What ends the branch's thought."""
+        found = self.prompt.thought_format or format_in(written(self.t.path(tip)))
+        return FORMATS[found or "think"].closing
 
     def open_value(self, step: Step) -> None:
         step.in_value = True
@@ -107,7 +121,9 @@ class JobBuilder:
         said = 0 if thinking or step.origin == "reflect" else before.said
         allowance = settings.max_branch_tokens - said - step.reused
         room = max(0, min(LONGEST + 1 if thinking else allowance, self.backend.info.longest - len(prefix)))
-        seen = (already_read(t, context) if step.parent is ROOT else len(context)) + step.reused
+        seen = (
+            already_read(t, context, model=step.model) if step.parent is ROOT else len(context)
+        ) + step.reused
         grammar = self.values.grammar(step) if step.in_value else None
         job = Decode(
             problem=t.id,
@@ -125,6 +141,7 @@ class JobBuilder:
             grammar=grammar,
             stop=None if grammar or thinking else self.values.opening,
             begun=Span(step.text, step.reused, thinking) if step.reused else None,
+            model=self.way.model if self.way else None,
         )
         return job, room
 
@@ -155,9 +172,6 @@ class JobBuilder:
                 turns.append({"role": "assistant", "content": spoken(earlier.text)})
         with dated(self.settings.date):
             return self.backend.encode_chat(turns, None).ids
-
-    def _format(self, tip: int | None) -> str:
-        return self.prompt.thought_format or format_in(written(self.t.path(tip))) or "think"
 
     def _span(self, tip: int | None) -> Span | None:
         if tip is ROOT:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, astuple
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from demur.core.trajectory import Trajectory, Usage
+from demur.core.trajectory import Trajectory
 from demur.server.answering import FinishReason, Reply
 from demur.tasks.tools import ToolCall
 
@@ -38,7 +37,7 @@ class Outcome(BaseModel):
     @classmethod
     def of(cls, reply: Reply) -> Outcome:
         result = reply.results[-1]
-        usage = Usage(*map(sum, zip(*(astuple(each.usage) for each in reply.results), strict=True)))
+        counts = [each.usage.counts for each in reply.results]
         return cls(
             trajectory_id=result.trajectory.id,
             status=result.status,
@@ -51,7 +50,7 @@ class Outcome(BaseModel):
             doubtful=result.doubtful,
             failed_checks=result.failed_checks,
             risk=result.risk,
-            usage={**asdict(usage), "total_tokens": usage.total_tokens},
+            usage={name: sum(each[name] for each in counts) for name in counts[0]},
         )
 
 

@@ -46,8 +46,10 @@ def test_the_certificate_counts_what_the_agent_does_on_the_second_split(made):
     }
 
 
-def test_signals_are_weighed_against_their_cost(made):
-    worth = {w.source: w for w in made[1].step_risk.signals}
+def test_signals_are_weighed_against_their_cost(tmp_path):
+    settings = {"backend": sums.model(), "policy": "self-correct:perturb=first", "fit": "step-risk"}
+    made = sums.calibrate(sums.write(tmp_path, sums.questions(100)), tmp_path / "c.json", **settings)
+    worth = {w.source: w for w in made.step_risk.signals}
     assert worth["entropy"].alone > 0.8 > 0.6 > worth["adversarial"].alone
     greedy = solve("none", sums.questions(100), policy="greedy", scorers="adversarial")
     assert worth["adversarial"].tokens == pytest.approx(np.mean([r.usage.scoring_tokens for r in greedy]))
@@ -96,7 +98,7 @@ def test_a_run_folder_keeps_the_step_risk_that_steered_it(made, tmp_path):
         (["--fit", "both"], "other than the one that ran"),
         (["--temperature", 1], "calibrated as it ran"),
         (["--policy", "greedy"], "It holds: self-correct on math"),
-        (["--certify-rows", "91-200", "--max-error", 0.2], "step risk was fitted on 10 of the rows"),
+        (["--certify-rows", "91-200", "--max-error", 0.2], "was fitted on 10 of the rows"),
     ]:
         refused = command("calibrate", ran, "--out", tmp_path / "d.json", *more)
         assert (refused.exit_code, words in refused.stderr) == (2, True)

@@ -116,7 +116,7 @@ def test_other_replies_are_never_withheld_and_cost_nothing_more(question, settin
 
 
 def test_talk_is_not_perturbed_and_a_problem_is():
-    with Agent(backend=ByStep(lambda *_: "The answer is 7.")) as agent:
+    with Agent(backend=ByStep(lambda *_: "The answer is 7."), policy="self-correct:perturb=first") as agent:
         talk, problem = agent.solve_many(["Hello there.", "Add 3 and 4."])
     assert talk.usage.scoring_tokens == 0 < problem.usage.scoring_tokens
 

@@ -4,9 +4,10 @@ import pytest
 from scripted import Say, Scripted, solve
 
 from demur import Agent, Task
-from demur.core.trajectory import Step, Trajectory, Usage
+from demur.core.trajectory import Decision, Step, Trajectory, Usage
 from demur.policies import Abstain, Answer, Continue, Reflect
 from demur.policies.consensus import consensus
+from demur.policies.opinions import REASONS
 from demur.policies.self_correct import Phase, SelfCorrect, phase_of
 from demur.policies.whole_replies import WholeReplies
 
@@ -14,12 +15,13 @@ SURE, UNSURE = 0.05, 0.45
 
 
 def attempts(*answers, risks=(), spent=True):
-    """Independent two-step attempts. With `spent`, the effort allows no more."""
+    """Independent two-step attempts, every kind of opinion asked. With `spent`, the effort allows no more."""
     t = Trajectory(messages=[{"role": "user", "content": "What is the total?"}], expects_answer=True, round=9)
     for number, answer in enumerate(answers):
         risk = dict(enumerate(risks)).get(number, UNSURE)
         first = add(t, None, f"Way {number}.\n", risk=risk)
         add(t, first.id, f"It is {answer}.", risk=risk, answer=answer, end="stop")
+    t.decisions = [Decision("continue", reason=reason) for reason in REASONS.values()]
     t.usage = Usage(discarded_tokens=999 if spent else 0)
     return t
 
@@ -49,14 +51,15 @@ def test_two_independent_attempts_agree():
     assert verdict == Answer(3, reason="agreement")
 
 
-def test_weights_choose_between_answers_with_as_many_voices():
+def test_risk_orders_answers_with_as_many_voices():
     t = attempts("7", "7", "8", "8", risks=[UNSURE, UNSURE, SURE, UNSURE])
-    assert SelfCorrect().decide(t) == Answer(5, reason="vote")
+    t.max_tokens = t.usage.generated_tokens
+    assert SelfCorrect().decide(t) == Abstain("8", reason="disagreement")
 
 
 def test_most_of_the_voices_outweigh_one_sure_voice():
     verdict = SelfCorrect().decide(attempts("9", "7", "7", "7", risks=[SURE]))
-    assert (verdict.tip, verdict.reason) == (3, "vote")
+    assert (verdict.tip, verdict.reason) == (3, "agreement")
 
 
 def test_a_fork_is_no_second_voice():
@@ -110,7 +113,7 @@ def doubtful(question, lines, job):
 
 
 def test_the_restated_question_stays_out_of_the_reply():
-    result = solve(doubtful, "Take 3 and 4. How many?")
+    result = solve(doubtful, "Take 3 and 4. How many?", policy="self-correct:opinions=restate")
     assert (result.reason, result.text) == ("agreement", "Together they make 7.\nThe answer is 7.")
     assert result.trajectory.path(result.trajectory.tip)[0].preface == 'The question is: "How many?"\n'
 
@@ -120,7 +123,8 @@ def test_a_follow_up_is_never_quoted_alone(effort):
     turns = ["3 notebooks cost 6. How much is one?", "The answer is 2.", "And if I had bought 5 instead?"]
     roles = ["user", "assistant", "user"]
     messages = [{"role": role, "content": text} for role, text in zip(roles, turns, strict=True)]
-    assert not any(step.preface for step in solve(doubtful, messages, effort=effort).trajectory.steps)
+    result = solve(doubtful, messages, effort=effort, policy="self-correct:opinions=restate")
+    assert not any(step.preface for step in result.trajectory.steps)
 
 
 def mended(*after):
@@ -193,8 +197,9 @@ def test_the_task_says_what_is_working():
         return "Done." if lines else "A implies C.\n" if job.temperature else Say("A implies B.\n", 2.5, 0.05)
 
     asked = "What is it that A implies?"
-    assert solve(script, asked, task=Logic()).text == "A implies C.\nDone."
-    assert solve(script, asked, task=Task()).text == "A implies B.\nDone."
+    wary = "self-correct:high_risk=0.65"
+    assert solve(script, asked, task=Logic(), policy=wary).text == "A implies C.\nDone."
+    assert solve(script, asked, task=Task(), policy=wary).text == "A implies B.\nDone."
 
 
 @pytest.mark.parametrize("policy", ["self-correct", "greedy", "majority:n=2"])

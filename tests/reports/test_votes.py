@@ -18,7 +18,7 @@ def test_every_count_is_found_again(policy):
     assert counted
     for t in counted:
         vote = vote_of(t)
-        assert vote.measure and vote.candidates[0].answer == t.best_guess
+        assert vote.rule and vote.candidates[0].answer == t.best_guess
 
 
 def outweighed(tip=2, policy="self-correct:version=1"):

@@ -19,6 +19,7 @@ from demur.backends.local.passes import Continuation, Pass
 from demur.backends.local.runner import StepWindow
 from demur.backends.local.slots import Path, Slots, new_path
 from demur.core.jobs import Probe
+from demur.core.noise import TOKEN_MASK
 from demur.core.trajectory import Ids
 
 ARCHITECTURES = frozenset(
@@ -183,13 +184,17 @@ class FastRunner:
         positions = self._tensor([position for _, at in rows for position in at])
         batch = Batch(self.pool, make_groups(rows, self.slots.depth, self.device, cached=True), writes)
         ids = self._tensor(tokens)
-        if not (self.graphs and self.graphs.run(self._store, batch, ids, positions)):
+        if max(tokens) > TOKEN_MASK:
+            self._store_embeddings(batch, self.network.embed_with_noise(ids), positions)
+        elif not (self.graphs and self.graphs.run(self._store, batch, ids, positions)):
             self._store(batch, ids, positions)
 
     def _store(self, batch: Batch, tokens: Tensor, positions: Tensor) -> None:
         """Read tokens into the cache."""
+        self._store_embeddings(batch, self.network.embed(tokens), positions)
+
+    def _store_embeddings(self, batch: Batch, embeddings: Tensor, positions: Tensor) -> None:
         assert batch.writes is not None
-        embeddings = self.network.embed(tokens)
         if self._written_out:
             hidden = llama.read(self.network.model.base_model, batch, embeddings, positions)
         else:

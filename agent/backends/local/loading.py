@@ -126,7 +126,7 @@ def _engine(network: Network, text: Text, options: ModelOptions, name: str, revi
     info = ModelInfo(
         name, revision, "local", setup.precision, context, frozenset(provides), runner.capacity, how
     )
-    info = replace(info, constrains=can_constrain(text))
+    info = replace(info, constrains=can_constrain(text), takes_noise=isinstance(runner, fast.FastRunner))
     placement.latest = placement.Placement(str(setup.device), options.dtype)
     release_threads()
     return Engine(network, runner, text, info)

@@ -22,6 +22,7 @@ from demur.backends.local import experts
 from demur.backends.local.hardware import Setup
 from demur.backends.local.kernels import Kernel
 from demur.backends.local.memory import page_out
+from demur.core import noise
 
 _PACKED_AT_A_TIME = 2**27  # weights, for each thread
 
@@ -108,6 +109,15 @@ class Network:
     def embed(self, ids: Any) -> Tensor:
         """What the first layer reads, any scaling inside the embedding included."""
         return self.model.get_input_embeddings()(torch.as_tensor(ids, device=self.setup.device))
+
+    def embed_with_noise(self, ids: Tensor) -> Tensor:
+        """For ids of which some are `noised`."""
+        clean = self.embed(ids & noise.TOKEN_MASK)
+        marks = ids >> noise.TOKEN_BITS
+        sizes = (marks >> noise.DIRECTION_BITS) / noise.UNIT * clean.square().mean(-1).sqrt()
+        generator = torch.Generator().manual_seed(0)
+        directions = torch.randn(noise.DIRECTIONS, clean.shape[-1], generator=generator).to(clean)
+        return clean + sizes[..., None] * directions[marks % noise.DIRECTIONS]
 
     @cached_property
     def embedding_scale(self) -> float:

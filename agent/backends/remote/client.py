@@ -44,6 +44,8 @@ class ServerOptions(BaseModel):
     chunk: int = Field(default=CHUNK, ge=4)
     hidden_tokens: int = Field(default=8192, ge=1)
     request: dict[str, Any] = {}
+    key_variables: tuple[str, ...] = KEY_VARIABLES
+    """Where the key is looked for in the environment."""
 
 
 class RefusedError(ModelError):
@@ -82,7 +84,7 @@ class _Response:
 class Client:
     def __init__(self, address: str, options: ServerOptions) -> None:
         url = _parse(address)
-        key = _key()
+        key = _key(options.key_variables)
         self.options = options
         self.url = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
         self._query = url.params
@@ -193,7 +195,8 @@ class Client:
                 f"The prompt leaves no room in the context of the server at {self.url}: {said}. Shorten it, "
                 "lower --max-branch-tokens, or give the server a longer context."
             )
-        remedy = f"Put its key in {KEY_VARIABLES[0]}" if status in (401, 403) else "Check the URL and model"
+        variable = (*self.options.key_variables, KEY_VARIABLES[0])[0]
+        remedy = f"Put its key in {variable}" if status in (401, 403) else "Check the URL and model"
         what = f"answered {status}" if status >= 300 else "did not answer in JSON"
         refused = RefusedError(f"{url} {what}: {said or 'no reason given'}. {remedy}.")
         refused.status = status
@@ -236,8 +239,8 @@ def _parse(address: str) -> httpx.URL:
     return url
 
 
-def _key() -> str:
-    name = next((name for name in KEY_VARIABLES if name in os.environ), KEY_VARIABLES[0])
+def _key(variables: tuple[str, ...]) -> str:
+    name = next((name for name in variables if name in os.environ), "")
     key = os.environ.get(name, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{name} holds characters that no key has. Set it again.")
