@@ -97,7 +97,7 @@ class FromProblems:
             )
         preview(self.sweep, [self.arm])
         numbers = {problem.id: number for number, problem in enumerate(self.in_file, 1)}
-        self.rows = [Row(p.id, numbers[p.id], p.question, bool(grader or p.references)) for p in problems]
+        self.rows = [Row(p.id, numbers[p.id], p.question, bool(grader or p.is_labelled)) for p in problems]
         self.data_hash = short_hash(identity.row_hashes(problems))
         self._code = _code_hashes(self.arm, grader, problems)
         self.same = self.arm.loaded_task.same
@@ -298,4 +298,5 @@ def _as_file(problems: list[Problem], home: Path) -> str:
 
 def _as_line(problem: Problem) -> str:
     answer = problem.references if problem.alternatives else problem.answer
-    return json.dumps({"id": problem.id, "question": problem.question, "answer": answer}) + "\n"
+    marked = {} if problem.answerable else {"answerable": False}
+    return json.dumps({"id": problem.id, "question": problem.question, "answer": answer, **marked}) + "\n"

@@ -102,7 +102,8 @@ def _guess(t: Trajectory) -> Step | None:
 
 
 def _wrong(t: Trajectory) -> bool:
-    return not (t.trial and t.trial.correct)
+    """Of the best guess, were it given."""
+    return not (t.trial and t.trial.correct and t.trial.answerable)
 
 
 def _first_length(t: Trajectory) -> int:

@@ -241,6 +241,8 @@ class Trial:
     """Whether the best guess equals the reference; None without a reference."""
     right_tips: list[int] = field(default_factory=list)
     """The finished steps whose answer equals the reference."""
+    answerable: bool = True
+    """If False, `correct` says whether it abstained, and any best guess is wrong."""
 
 
 @dataclass

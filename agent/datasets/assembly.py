@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from demur.datasets.answerability import is_answerable
 from demur.datasets.choices import Choice, answer_letters, joint_letters
 from demur.datasets.columns import Named, key, lists_accepted_answers
 from demur.datasets.layout import Layout, find_layout
@@ -197,6 +198,6 @@ def _settle_numbers(drafts: list[_Draft]) -> None:
 def _problem(name: str, question: str, draft: _Draft, row: dict[str, Any]) -> Problem:
     references = [bare_letter(text, question) for text in draft.references]
     if not references:
-        return Problem(name, question, None, row=row)
+        return Problem(name, question, None, row=row, answerable=is_answerable(draft.row))
     answer, *alternatives = dict.fromkeys(references)
     return Problem(name, question, answer, tuple(alternatives), row)

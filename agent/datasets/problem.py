@@ -16,6 +16,7 @@ class Problem:
             A typed value is given as JSON.
         alternatives: Other answers that are right too.
         row: All of its columns as plain data, which is what a check or a grader is shown.
+        answerable: False if the right outcome is an abstention. It then has no answer.
 
     Returns:
         A problem that cannot be changed. `demur.calibrate` takes a list of them in place of a file.
@@ -30,6 +31,12 @@ class Problem:
     answer: str | None
     alternatives: tuple[str, ...] = ()
     row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    answerable: bool = True
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether its right outcome is known."""
+        return self.answer is not None or not self.answerable
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -57,7 +57,7 @@ def data_warnings(
 
 
 def _missing_references(problem_set: ProblemSet, problems: Sequence[Problem]) -> Iterator[str]:
-    missing = [problem for problem in problems if not problem.references]
+    missing = [problem for problem in problems if not problem.is_labelled]
     if not missing or problem_set.may_hide_answers:  # `load_problems` warns of that
         return
     column, unread = problem_set.answer_column, problem_set.layout.unread

@@ -24,6 +24,9 @@ FAULT = "Cannot grade"
 """How the error of a trajectory starts that was finished, and then met a fault in the user's code."""
 UNGRADABLE = "The grader could not check some replies, which count as wrong."
 
+_ACCIDENTS = ("budget", "loop", "refusal")
+"""Abstentions that say nothing of the question."""
+
 
 class GradingError(DemurError):
     """A fault in the user's grader, or in the task's `equivalent`."""
@@ -69,6 +72,10 @@ def grade(t: Trajectory, problem: Problem, task: Task, grader: Grader | None) ->
         _by_grader(t, problem, task, grader)
     elif problem.references:
         _by_references(t, problem, task)
+    elif not problem.answerable:
+        assert t.trial
+        t.trial.answerable = False
+        t.trial.correct = t.status == "abstained" and t.reason not in _ACCIDENTS
 
 
 def _by_references(t: Trajectory, problem: Problem, task: Task) -> None:

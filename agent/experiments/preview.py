@@ -50,6 +50,8 @@ def describe(problem: Problem, task: Task, grader: Grader | None = None) -> str:
     ]
     if grader:
         lines.append(f"Graded by {grader.name}, whose row has {listed(problem.row)}")
+    elif not problem.answerable:
+        lines.append("It has no answer, so the right outcome is an abstention.")
     else:
         lines.append(f"{heading}: {_shortened(one_line, _MAX_REFERENCES) or 'none'}")
     return spelt_out("\n".join(lines))
