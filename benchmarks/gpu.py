@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig
@@ -40,7 +41,8 @@ args = parser.parse_args()
 
 status = 0
 if not args.no_tests:
-    files = ["backends/test_rollback.py", "backends/test_sampling.py", "scorers/test_model_signals.py"]
+    files = [f"backends/test_{name}.py" for name in ("rollback", "sampling", "noise")]
+    files += [f"scorers/test_{name}.py" for name in ("model_signals", "trace_signals", "tcb")]
     command = [sys.executable, "-m", "pytest", "-q", *(str(TESTS / file) for file in files)]
     status = subprocess.run(command, env=os.environ | {"DEMUR_TEST_DEVICE": args.device}).returncode
 
@@ -58,12 +60,14 @@ print(engine.info.engine)
 
 
 def seconds(run: Callable[[], object]) -> float:
-    """The second of two runs; the first compiles and captures."""
-    for _ in range(2):
+    """The median of three runs, after one that compiles and captures."""
+    times = []
+    for _ in range(4):
         began = time.perf_counter()
         run()
         getattr(torch, torch.device(args.device).type).synchronize()
-    return time.perf_counter() - began
+        times.append(time.perf_counter() - began)
+    return median(times[1:])
 
 
 def from_nothing(jobs: list[Job]) -> None:
@@ -71,22 +75,27 @@ def from_nothing(jobs: list[Job]) -> None:
     tiny.complete(engine, jobs)
 
 
-for rows in (1, 8, 64):
-    ids = torch.randint(3, config.vocab_size, (rows, PROMPT), device=args.device)
-    jobs: list[Job] = [Decode(str(row), tuple(prompt), NEW) for row, prompt in enumerate(ids.tolist())]
-    generate = partial(model.generate, ids, attention_mask=torch.ones_like(ids), max_new_tokens=NEW)
-    runs = {
-        "demur": partial(from_nothing, jobs),
-        "generate": generate,
-        "generate, static cache": partial(generate, cache_implementation="static"),
-    }
-    print(
-        f"batch {rows}, tokens/s:",
-        *(f"{name} {rows * NEW / seconds(run):.0f};" for name, run in runs.items()),
-    )
+def decode(ids: torch.Tensor) -> None:
+    from_nothing([Decode(str(row), tuple(prompt), NEW) for row, prompt in enumerate(ids.tolist())])
+
+
+def generate(ids: torch.Tensor, **options: str) -> None:
+    model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=NEW, **options)
+
 
 response = tuple(torch.randint(3, config.vocab_size, (PROMPT + 300,)).tolist())
 for name in ("adversarial", "random-perturbation"):
     probe = Probe("p", response, PROMPT, find_scorer(name))
     print(f"{name}: {seconds(partial(tiny.complete, engine, [probe])):.2f} s for 300 tokens")
+
+batches = [torch.randint(3, config.vocab_size, (rows, PROMPT), device=args.device) for rows in (1, 8, 64)]
+engines = {
+    "demur": decode,
+    "generate": generate,
+    "generate, static cache": partial(generate, cache_implementation="static"),
+    "demur, after that has compiled": decode,
+}
+for name, run in engines.items():
+    speeds = (f"{len(ids) * NEW / seconds(partial(run, ids)):.0f} at batch {len(ids)}" for ids in batches)
+    print(f"{name}, tokens/s:", ", ".join(speeds))
 sys.exit(status)

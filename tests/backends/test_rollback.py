@@ -81,6 +81,7 @@ def test_bfloat16_stays_close_to_a_fresh_pass_after_a_rollback(kind):
 
 def tokens_read(backend):
     """A list that gains the number of tokens in each pass through the model."""
+    backend.runner.graphs = None  # a CUDA graph pads its pass, and replays it unseen
     counts = []
     backend.network.model.get_input_embeddings().register_forward_hook(
         lambda _, ids, __: counts.append(ids[0].numel())
@@ -209,6 +210,7 @@ def test_long_prefixes_are_found_rightly_while_their_slots_are_evicted_and_reuse
 def test_a_step_runs_no_more_python_after_a_long_trace_than_after_a_short_one():
     def lines_run(length):
         backend = engine(tiny.make_model(max_position_embeddings=8192))
+        backend.runner.graphs = None
         ids = tuple(3 + n % 7 for n in range(length))
         step(backend, ids, 1)
         lines = []

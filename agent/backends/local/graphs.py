@@ -88,6 +88,9 @@ class Graphs:
             torch.cuda.current_stream().wait_stream(side)
             self._memory = self._memory or torch.cuda.graph_pool_handle()
             graph = torch.cuda.CUDAGraph()
+            # cuBLAS must take its workspace from the graph's own memory. One made outside it is freed when
+            # the application uses torch.compile, and a replay would then write to unmapped memory.
+            torch._C._cuda_clearCublasWorkspaces()
             with torch.cuda.graph(graph, pool=self._memory, stream=side, capture_error_mode="thread_local"):
                 run()
         return graph.replay
