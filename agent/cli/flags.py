@@ -207,7 +207,7 @@ class AgentFlags:
         from demur.runtime.opening import open_runtime
 
         model.quieten()
-        task = self._task()
+        task = self._task(model.model)
         if sys.stderr.isatty():
             name = model.model or ("the model" if self.calibration else DEFAULT_MODEL)
             note("Connecting…" if "://" in name else f"Loading {name}…")  # a URL may hold a password
@@ -229,7 +229,7 @@ class AgentFlags:
         with closing(runtime):
             yield runtime, planner
 
-    def _task(self) -> "Task | str | None":
+    def _task(self, model: str | None) -> "Task | str | None":
         from demur.risk.calibration import Calibration, load_calibration
         from demur.tasks.loading import load_task
         from demur.tasks.recipe import Additions
@@ -237,7 +237,7 @@ class AgentFlags:
         additions = Additions.find(self.schema, self.check, self.system)
         if not additions:
             return self.task
-        fitted = None if self.task else load_calibration(self.calibration)
+        fitted = None if self.task else load_calibration(self.calibration, model)
         return load_task(
             fitted.wording if isinstance(fitted, Calibration) else self.task or "general", additions
         )

@@ -136,13 +136,14 @@ class Sweep(BaseModel):
         self, task: Task | None = None, policy: Policy | None = None, calibration: Given | None = None
     ) -> list[Arm]:
         """Every combination, each checked by loading it. The arguments stand in for the sweep's names."""
-        given = load_calibration(calibration or (self.calibration and self._near(self.calibration)))
+        earlier = self._earlier()
+        named = calibration or (self.calibration and self._near(self.calibration))
+        given = load_calibration(named, self.model or (earlier and earlier.model))
         fitted = given if isinstance(given, Calibration) else None
         recipes = self._recipes(task, fitted)
         tasks = {name: recipe.task() for name, recipe in recipes.items()}
         unset = not policy and "policy" not in self.model_fields_set
         policies = [supplied_policy(fitted)] if unset else [policy_name(policy)] if policy else self.policy
-        earlier = self._earlier()
         settings = _inherited(earlier, fitted) | self.settings
         arms = []
         for name, task_name, budget, seed in product(policies, tasks, self.max_tokens, self.seed):

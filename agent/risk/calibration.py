@@ -113,12 +113,17 @@ class _Holder(Protocol):
 Given = Calibration | _Holder | str | os.PathLike[str]
 
 
+def shipped_files() -> list[Path]:
+    """The first release's come first. Any other is in a folder that is named for its model."""
+    return [*sorted(SHIPPED.glob("*.json")), *sorted(SHIPPED.glob("*/*.json"))]
+
+
 def shipped_names() -> list[str]:
-    return sorted(file.stem for file in SHIPPED.glob("*.json"))
+    return sorted({file.stem for file in shipped_files()})
 
 
-def load_calibration(given: Given | None) -> Calibration | Literal["none"] | None:
-    """From a file or a shipped name."""
+def load_calibration(given: Given | None, model: object = None) -> Calibration | Literal["none"] | None:
+    """From a file or a shipped name. A name means the file for `model` if there is one, or else the first."""
     given = getattr(given, "calibration", given)  # what `calibrate` returns
     if given is None or isinstance(given, Calibration):
         return given
@@ -126,7 +131,9 @@ def load_calibration(given: Given | None) -> Calibration | Literal["none"] | Non
         raise InputError(f"A calibration is a file or a name, not {type(given).__name__}. Give its path.")
     if given == NONE:
         return NONE
-    return _shipped(SHIPPED / f"{given}.json") if given in shipped_names() else _read(Path(given))
+    named = [file for file in shipped_files() if file.stem == given]
+    its_own = [file for file in named if file.parent.name == Path(str(model)).name]
+    return _shipped((its_own or named)[0]) if named else _read(Path(given))
 
 
 def shipped_step_risk(model: ModelPrint, rule_version: int) -> Calibration | None:
@@ -134,8 +141,7 @@ def shipped_step_risk(model: ModelPrint, rule_version: int) -> Calibration | Non
 
     One with policy parameters serves any precision. Runs of the first release go on without it.
     """
-    for name in shipped_names():
-        found = _shipped(SHIPPED / f"{name}.json")
+    for found in map(_shipped, shipped_files()):
         made = found.fingerprint.model
         if found.confidence or (found.policy_parameters and rule_version == 1):
             continue

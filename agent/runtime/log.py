@@ -34,6 +34,8 @@ def to_record(t: Trajectory, *, text: bool = True) -> dict[str, Any]:
     """A trajectory as the log stores it; without `text`, nothing that was asked or written is in it."""
     record = {"format": FORMAT, **_TRAJECTORY.dump_python(t)}
     record["usage"]["total_tokens"] = t.usage.total_tokens
+    if not t.usage.other_models:  # readers of the first release take every value here for a number
+        del record["usage"]["other_models"]
     if not text:
         record.update(messages=[], prompt_ids=[], text="", answer=None, best_guess=None, error=None, seed=0)
         record.update(notes=[note for note in t.notes if not note.startswith(UNREADABLE)])

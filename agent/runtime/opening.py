@@ -32,7 +32,7 @@ def open_runtime(
     **settings: Any,
 ) -> tuple[Runtime, Planner]:
     """The arguments are those of `Agent`."""
-    given = load_calibration(calibration)
+    given = load_calibration(calibration, model if isinstance(backend, str) else backend.info.model)
     for_model = take_model_options(settings)
     signals = None if scorers is None else as_signals(scorers)
     specify = partial(make_spec, scorers=signals, calibration=given, **settings)

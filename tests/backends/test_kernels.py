@@ -127,7 +127,7 @@ def test_smollm3_takes_the_fast_path_in_int8_whichever_operators_are_missing(mon
         pytest.skip("oneDNN cannot run int8 on this CPU")
     model = tiny.make_model("smollm3").cpu()
     with Agent.from_transformers(
-        model, tiny.tokenizer(), dtype="int8", max_tokens=30, scorers=["nll"]
+        model, tiny.tokenizer(), dtype="int8", max_tokens=30, scorers=["nll", "adversarial"]
     ) as agent:
         assert agent.info.engine.startswith(f"fast path, {name} kernel")
         t = agent.solve("What is 2 + 2?").trajectory
@@ -155,7 +155,7 @@ def test_a_lent_model_and_tokenizer_are_left_as_they_were(kind):
         list(model.modules()),
         model.config.to_dict(),
     )
-    with Agent.from_transformers(model, tokenizer, max_tokens=30) as agent:
+    with Agent.from_transformers(model, tokenizer, max_tokens=30, scorers=["adversarial"]) as agent:
         assert agent.solve("What is 2 + 2?").usage.scoring_tokens > 0
     assert list(model.modules()) == modules
     assert all(module.training and not module._forward_hooks for module in modules)

@@ -33,9 +33,10 @@ def test_greedy_in_float32_gives_the_tokens_of_generate(reference):
         ].tolist()
 
 
-def test_the_default_policy_scores_every_step_of_its_first_trace(reference):
+def test_every_step_of_the_first_trace_can_be_perturbed(reference):
     tokenizer = AutoTokenizer.from_pretrained(REAL_MODEL)
-    with Agent.from_transformers(reference, tokenizer, task="math", max_tokens=200) as agent:
+    settings = {"task": "math", "policy": "self-correct:perturb=first", "max_tokens": 200}
+    with Agent.from_transformers(reference, tokenizer, **settings) as agent:
         t = agent.solve(QUESTIONS[0]).trajectory
     first = [step for step in t.steps if step.branch == 0]
     assert all({"adversarial", "profile-entropy-slope"} <= step.signals.keys() for step in first)

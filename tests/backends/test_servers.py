@@ -195,7 +195,8 @@ def test_a_policy_of_ones_own_cannot_continue_a_whole_reply():
 
 @pytest.mark.model
 def test_a_scoring_model_gives_the_signals_of_the_local_engine(vllm, tiny_folder):
-    settings = {"dtype": "float32", "max_tokens": 12, "effort": "low", "scorers": "tcb,self-certainty"}
+    settings = {"dtype": "float32", "max_tokens": 12, "effort": "low"}
+    settings["scorers"] = "tcb,self-certainty,adversarial"
     results = []
     for backend in ("local", "vllm"):
         with Agent(tiny_folder, backend=backend, **settings) as agent:

@@ -14,6 +14,10 @@ def chat(*lines, flags=()):
     return CliRunner().invoke(app, ["chat", *flags], "\n".join(lines) + "\n", catch_exceptions=False)
 
 
+TRUSTING = ["--policy", "self-correct:low_risk=0.9"]
+"""The first attempt stands, so every sample is drawn by the user's doubt."""
+
+
 @pytest.fixture(autouse=True)
 def user_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -64,13 +68,13 @@ def said(backend):
 @pytest.mark.parametrize("doubt", ["/retry", "Are you sure?"])
 def test_doubt_says_whether_the_answer_held(answers, samples, found, ending, doubt):
     answers(7, *samples)
-    printed = chat("Add 3 and 4.", doubt).stdout.removeprefix("The answer is 7.\nAnswer: 7\n")
+    printed = chat("Add 3 and 4.", doubt, flags=TRUSTING).stdout.removeprefix("The answer is 7.\nAnswer: 7\n")
     assert printed.startswith(found) and printed.endswith(ending)
 
 
 def test_a_check_is_of_the_original_question_in_its_context_and_replaces_the_reply(answers):
     backend = answers(7, 8)
-    chat("Add 3 and 4.", "And again?", "That's wrong.")
+    chat("Add 3 and 4.", "And again?", "That's wrong.", flags=TRUSTING)
     assert said(backend) == ["Add 3 and 4.", "The answer is 7.", "And again?"]
     chat("Double it.", flags=["--continue"])
     assert said(backend)[2:] == ["And again?", "The answer is 8.", "Double it."]

@@ -103,7 +103,8 @@ def test_a_missing_model_is_told_apart_from_a_missing_network(model, status, mes
 
 
 def test_a_model_in_a_folder_runs_and_verbose_names_its_path(tiny_folder):
-    ran = demur("solve", "2+2", "--model", tiny_folder, "--max-tokens", 20, "--json", "--verbose")
+    flags = ["--max-tokens", 20, "--signals", "adversarial", "--json", "--verbose"]
+    ran = demur("solve", "2+2", "--model", tiny_folder, *flags)
     assert json.loads(ran.stdout)["usage"]["scoring_tokens"] == 60
     assert "fast path" in ran.stderr
 

@@ -15,6 +15,7 @@ from scripted import solve_with
 from demur import Agent, InputError, Step
 from demur.core.defaults import DEFAULT_MODEL
 from demur.core.risk_rule import step_risk
+from demur.experiments.sweep import Sweep
 from demur.planning.plan import UNFITTED, make_plan
 from demur.planning.spec import make_spec
 from demur.risk import calibration as file
@@ -158,10 +159,43 @@ def test_shipped_step_risk_steers_its_own_model(tmp_path, monkeypatch):
         Agent(calibration="sum")
 
 
+@pytest.fixture
+def two_models(tmp_path, monkeypatch):
+    """`sums` ships for the scripted model and for another; `places` for the other alone."""
+    monkeypatch.setattr(file, "SHIPPED", tmp_path)
+    edited(tmp_path, "sums", notes=["the first"])
+    record = json.loads(FIXTURE.read_text())
+    record["fingerprint"]["model"] |= {"model": "maker/large", "revision": "r2"}
+    (tmp_path / "large").mkdir()
+    for name in ("sums", "places"):
+        edited(tmp_path / "large", name, fingerprint=record["fingerprint"], notes=[f"{name}, large"])
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "note"),
+    [
+        ("sums", None, "the first"),
+        ("sums", "maker/large", "sums, large"),
+        ("sums", "/models/large/", "sums, large"),
+        ("sums", "maker/another", "the first"),
+        ("places", None, "places, large"),
+    ],
+)
+def test_a_shipped_name_resolves_by_model(two_models, name, model, note):
+    assert load_calibration(name, model).notes == [note]
+
+
+def test_agents_and_runs_resolve_a_shipped_name_by_their_model(two_models):
+    with Agent(backend=backend(model="maker/large", revision="r2"), calibration="sums") as agent:
+        assert "sums, large" in agent.solve("Add 100 and 4.").notes
+    (arm,) = Sweep.make("rows.jsonl", {"model": "maker/large", "calibration": "sums"}).arms()
+    assert arm.calibration.notes == ["sums, large"]
+
+
 def test_every_shipped_calibration_still_matches_its_policy_and_task():
-    for name in file.shipped_names():
-        setup = file.load_calibration(name).fingerprint.setup
-        assert make_spec(setup.task.name, calibration=name).binding
+    for path in file.shipped_files():
+        setup = load_calibration(path).fingerprint.setup
+        assert make_spec(setup.task.name, calibration=path).binding
     assert make_spec("math", calibration=FIXTURE).binding
 
 

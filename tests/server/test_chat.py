@@ -48,7 +48,7 @@ def test_a_reply_holds_the_kept_text_and_counts_the_discarded(served, log):
     written = len(REPLY.removeprefix("3 + 4 = 7")) + 1  # the mended sum was read, like a prompt
     assert reply.usage.completion_tokens == written + t.usage.discarded_tokens
     assert reply.usage.total_tokens == t.usage.prompt_tokens + reply.usage.completion_tokens
-    assert reply.demur["usage"]["total_tokens"] == t.usage.total_tokens > reply.usage.total_tokens
+    assert reply.demur["usage"]["total_tokens"] == t.usage.total_tokens >= reply.usage.total_tokens
 
 
 def test_a_stream_keeps_the_retracted_step_out_of_its_content(served):

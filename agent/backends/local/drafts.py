@@ -10,7 +10,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from demur.core.noise import TOKEN_MASK
+from demur.core.noise import without_noise
 from demur.core.trajectory import Ids
 
 _GAP = "\U0010ffff"
@@ -23,7 +23,7 @@ _LEAST_CHANCE = 0.04  # about what reading one more token adds to the time of a 
 
 def _spelt(ids: Sequence[int]) -> str:
     """One character per token, so that searching is `str.rfind`."""
-    return "".join([chr(token & TOKEN_MASK) for token in ids])
+    return "".join(map(chr, without_noise(tuple(ids))))
 
 
 class Drafter:
