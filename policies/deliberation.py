@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from demur.core.actions import ROOT, Abstain, Answer, Continue, Drop, Move, Verdict, Way
-from demur.core.steadiness import steady_answer
+from demur.core.steadiness import has_concluded, steady_answer
 from demur.core.trajectory import Step, Trajectory
 from demur.policies.common import can_answer, is_rejected
 
@@ -44,7 +44,7 @@ def think_on(t: Trajectory, tip: Step, effort: str) -> Move:
 def _after_thought(t: Trajectory, tip: Step) -> Verdict | None:
     """One that was cut short is only one more voice. One with a new answer is the best guess."""
     path = t.path(tip.id)
-    cut_short = any(step.forced and not steady_answer(t.path(step.parent)) for step in path)
+    cut_short = any(step.forced and not has_concluded(t.path(step.parent)) for step in path)
     answer = tip.answer if _is_sound(t, tip) else steady_answer(path)
     if cut_short or answer is None:
         return None

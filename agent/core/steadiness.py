@@ -20,3 +20,8 @@ def steady_answer(path: Sequence[Step]) -> str | None:
         step.provisional for step in islice(read, READOUTS) if (step.provisional_probability or 0) >= SURE
     ]
     return path[-1].provisional if sure == [path[-1].provisional] * READOUTS else None
+
+
+def has_concluded(path: Sequence[Step]) -> bool:
+    """Its answer is steady, or the model has no more to think."""
+    return steady_answer(path) is not None or any(step.unclosed for step in path[-1:])

@@ -122,7 +122,7 @@ class Step(Memoising):
     """Text put before the step that the model did not write. `preface_kind`, `rewritten` and `forced` say
     what it is."""
     forced: bool = False
-    """The preface closed the thought, because its budget ran out or the policy concluded it."""
+    """The preface closed the thought, because it was over, out of budget or concluded by the policy."""
     preface_ids: list[int] = field(default_factory=list)
     token_ids: list[int] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
@@ -169,6 +169,8 @@ class Step(Memoising):
     """The size of the noise on the question that its attempt read."""
     model: str | None = None
     """The model that wrote it, if that is not the agent's own."""
+    unclosed: bool = False
+    """The model ended its turn here, inside its thought. The next step closes that, and is the reply."""
 
     @property
     def own_text(self) -> str:
@@ -183,7 +185,7 @@ class Step(Memoising):
     @property
     def said_ids(self) -> list[int]:
         """Its tokens, less one that only ends the reply."""
-        closed = self.end in ("stop", "empty") and self.tokens[-1:] == [""]
+        closed = (self.unclosed or self.end in ("stop", "empty")) and self.tokens[-1:] == [""]
         return self.token_ids[:-1] if closed else self.token_ids
 
 

@@ -146,7 +146,9 @@ class Controller:
     def _read(self, step: Step, ways: Ways) -> None:
         """Nothing is taken from a thought, and no check sees one."""
         if step.thinking:
-            step.end = "empty" if step.end == "stop" else step.end
+            if step.end == "stop":
+                step.unclosed = ways.builder(step.way).may_close(step)
+                step.end = None if step.unclosed else "empty"
             return
         if step.end == "stop" and not self.t.typed:
             step.answer = self._answer_in(ways, step, reply_of(self.t.path(step.id)))

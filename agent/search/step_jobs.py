@@ -12,7 +12,7 @@ from demur.core.clock import dated
 from demur.core.events import Draft, Progress
 from demur.core.jobs import Decode, Grammar
 from demur.core.scorer import InlineScorer
-from demur.core.steadiness import steady_answer
+from demur.core.steadiness import has_concluded
 from demur.core.step_rule import LONGEST, Span
 from demur.core.thinking import FORMATS, format_in, spoken, still_thinking
 from demur.core.trajectory import Ids, Step, Trajectory, written
@@ -55,6 +55,12 @@ class JobBuilder:
         self.whole = not backend.info.continues
         self.values = ValueWriter(t, plan.task, backend.info, prompt.thinking)
 
+    def may_close(self, step: Step) -> bool:
+        """A model that was put into a thought may end its turn there. That thought is closed for it, once."""
+        if self.whole or self.settings.thinking_version == 1:
+            return False
+        return self.prompt.thinking and not any(each.forced for each in self.t.path(step.id))
+
     def thinking_after(self, tip: int | None) -> bool:
         return spent(self.t, tip, self.prompt.thinking).thinking
 
@@ -91,9 +97,9 @@ class JobBuilder:
             step.preface_ids = list(self.backend.encode(step.preface))
         if not before.thinking:
             return
-        steady = steady_answer(self.t.path(request.parent)) is not None
-        if steady or request.conclude or before.thought >= self.settings.thinking_budget:
-            closing = ("" if steady else prompts.render("stop_thinking")) + self.closing(request.parent)
+        concluded = has_concluded(self.t.path(request.parent))
+        if concluded or request.conclude or before.thought >= self.settings.thinking_budget:
+            closing = ("" if concluded else prompts.render("stop_thinking")) + self.closing(request.parent)
             step.preface += closing
             step.forced = True
             step.preface_ids += self.backend.encode(closing, control=True)

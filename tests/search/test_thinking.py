@@ -72,6 +72,17 @@ def test_a_thought_that_the_model_opens_itself_gives_no_answer(template):
 
 
 @each_format
+def test_a_model_that_ends_its_turn_inside_its_thought_still_replies(template):
+    opening, closing = FORMATS[template]
+    backend = Templated(template, "The answer is 6.")
+    result = solve(backend, thinking=True)
+    thought, reply = result.trajectory.steps
+    assert (result.answer, result.text) == ("6", "The answer is 6.")
+    assert backend.jobs[1].prefix == (*backend.jobs[0].prefix, *thought.token_ids[:-1], *reply.preface_ids)
+    assert (backend.reply_so_far(), reply.preface.strip()) == (opening, closing)
+
+
+@each_format
 def test_the_budget_closes_the_thought_in_its_own_format(template):
     backend = Templated(template, "Perhaps the answer is 5.\n\n", "The answer is 6.")
     result = solve(backend, thinking=True, thinking_budget=10)
