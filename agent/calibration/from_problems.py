@@ -151,14 +151,19 @@ class FromProblems:
         is_default = isinstance(plan.policy, SelfCorrect) and plan.policy.effort != "low"
         return is_default and plan.policy_print.built_in and _is_steered(plan) and not plan.task.typed
 
+    @property
+    def given_parameters(self) -> Values:
+        policy = self.arm.spec().policy
+        return policy.given if isinstance(policy, SelfCorrect) else {}
+
     def tried(
         self, ids: Sequence[str], step_risk: StepRisk | None, candidates: Sequence[Values], stage: str
     ) -> list[list[Trajectory] | None]:
-        """The policy's own parameters win over a candidate's. None for one that a replay cannot run."""
+        """A candidate's parameters win over the policy's own. None for one that a replay cannot run."""
         arm = self._steered_by(Steering(step_risk))
         base, _, given = arm.policy.partition(":")
         listed = ([f"{name}={value}" for name, value in each.items()] for each in candidates)
-        names = [f"{base}:{','.join(filter(None, [*each, given]))}" for each in listed]
+        names = [f"{base}:{','.join(filter(None, [given, *each]))}" for each in listed]
         arms = [replace(arm, policy=name) for name in names]
         _, trajectories = self._run_arms(arms, ids, stage, "parameters")
         runs = [[t for t in trajectories if t.trial and t.trial.policy == name] for name in names]

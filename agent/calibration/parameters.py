@@ -19,7 +19,7 @@ Try = Callable[[Sequence[Values], str], list[list[Trajectory] | None]]
 PRICE = 0.02
 """The accuracy that one more trace's worth of tokens on every problem has to buy."""
 DOUBTED = (0.2, 0.5, 0.8)
-"""The shares of first attempts that are doubted, in turn. Second opinions are chosen at the first."""
+"""The shares of first attempts that are doubted, while more pays. Opinions are chosen at the first."""
 OPINIONS = (
     ("noise", 2),
     ("noise+prompt", 1),
@@ -27,11 +27,8 @@ OPINIONS = (
     ("noise+restate", 1),
     ("noise+restate", 2),
     ("noise+prompt+restate", 2),
-    ("noise+runner-up", 2),
-    ("prompt+runner-up", 2),
-    ("noise+prompt+runner-up", 2),
 )
-"""With the lead that ends the search. Each perturbs something."""
+"""With the lead that ends the search. `runner-up` is left out: it costs gradients, and mends no more."""
 FALSE_STARTS = 0.1
 """The share of early second opinions that may turn out not to be needed."""
 
@@ -48,8 +45,11 @@ class Candidate:
     """Generated or read for scoring, for each problem."""
 
 
-def fit_parameters(attempt: Try) -> tuple[Values, list[Candidate]]:
-    """The best, and all that were tried; the first of those never doubts. Empty if none could be run."""
+def fit_parameters(attempt: Try, given: Values) -> tuple[Values, list[Candidate]]:
+    """The best, and all that were tried; the first of those never doubts. Empty if none could be run.
+
+    What the user has `given` holds in all the others.
+    """
     (alone,) = attempt([_NEVER], "First attempts")
     firsts = [t.path(tip.id) for t in alone or () if (tip := first_attempt(t)) and tip.answer is not None]
     if not (alone and firsts):
@@ -58,7 +58,8 @@ def fit_parameters(attempt: Try) -> tuple[Values, list[Candidate]]:
     gates = [round(float(np.quantile(list(map(trace_risk, firsts)), 1 - share)), 4) for share in DOUBTED]
 
     def run(candidates: list[Values], stage: str) -> list[Candidate]:
-        runs = zip(candidates, attempt(candidates, stage), strict=True)
+        distinct = {tuple((values | given).items()): values | given for values in candidates}
+        runs = zip(distinct.values(), attempt(list(distinct.values()), stage), strict=True)
         return [_measured(values, trajectories) for values, trajectories in runs if trajectories]
 
     def best(candidates: list[Candidate]) -> Values:
@@ -70,10 +71,13 @@ def fit_parameters(attempt: Try) -> tuple[Values, list[Candidate]]:
     tried = run([at_first_gate | {"opinions": kinds, "lead": lead} for kinds, lead in OPINIONS], "Opinions")
     if not tried:
         return {}, []
-    wider = [best(tried) | {"low_risk": gate} for gate in dict.fromkeys(gates) if gate != gates[0]]
-    tried += run(wider, "Thresholds") if wider else []
+    for gate in () if "low_risk" in given else sorted(set(gates[1:]) - {gates[0]}, reverse=True):
+        tried += run([best(tried) | {"low_risk": gate}], "Thresholds")
+        if best(tried)["low_risk"] != gate:
+            break
     chosen = best(tried)
-    return chosen | {"early_risk": _early_risk(firsts, float(chosen["low_risk"]))}, [baseline, *tried]
+    early: Values = {"early_risk": _early_risk(firsts, float(chosen["low_risk"]))}
+    return chosen | early | given, [baseline, *tried]
 
 
 def _measured(parameters: Values, trajectories: list[Trajectory]) -> Candidate:

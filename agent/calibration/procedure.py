@@ -209,7 +209,8 @@ def _fit_policy(
     source: FromFolder | FromProblems, ids: list[str], steering: Steering, fit: Fit
 ) -> tuple[Steering, list[Candidate]]:
     if fit in ("policy", "both") and isinstance(source, FromProblems) and source.has_parameters:
-        parameters, candidates = fit_parameters(partial(source.tried, ids, steering.step_risk))
+        attempt = partial(source.tried, ids, steering.step_risk)
+        parameters, candidates = fit_parameters(attempt, source.given_parameters)
         if candidates:
             problems = sorted(question_hash(row.question) for row in source.rows if row.id in ids)
             return Steering(steering.step_risk, parameters, problems), candidates

@@ -44,6 +44,18 @@ def test_where_nothing_helps_it_spends_the_least():
     assert {**made.calibration.policy_parameters, "early_risk": 1} == cheapest
 
 
+def test_it_doubts_no_further_once_more_doubt_has_not_paid():
+    made = calibrate(PROBLEMS, backend=model(), **ONLY_POLICY)
+    assert len({candidate.parameters["low_risk"] for candidate in made.candidates[1:]}) == 2
+
+
+def test_a_parameter_that_is_given_is_the_one_that_is_stored():
+    policy = "self-correct:opinions=restate+sample"
+    made = calibrate(PROBLEMS, backend=model(prompt=number), policy=policy, **ONLY_POLICY)
+    assert made.calibration.policy_parameters["opinions"] == "restate+sample"
+    assert {candidate.parameters["opinions"] for candidate in made.candidates[1:]} == {"restate+sample"}
+
+
 def test_rows_that_chose_the_parameters_cannot_certify_them():
     made = calibrate(PROBLEMS, backend=model(prompt=number), **ONLY_POLICY)
     with pytest.raises(InputError, match="the policy was fitted on 20 of the rows"):
