@@ -29,6 +29,7 @@ from demur.policies.facts import decide_fact, unanswerable
 from demur.policies.fallbacks import on_a_server
 from demur.policies.likeliest_label import likeliest_label
 from demur.policies.opinions import Place
+from demur.policies.rambling import cut_rambling
 from demur.policies.retries import mend, reread
 from demur.policies.whole_replies import WholeReplies
 
@@ -130,7 +131,7 @@ class SelfCorrect:
             return by_checks
         just_failed = [tip for tip in t.finished if tip.round == t.round - 1 and tip.fault]
         tips = [*t.open, *just_failed] if t.tokens_left else []
-        moves = list(filter(None, (self._next(t, tip) for tip in tips)))
+        moves = list(filter(None, (cut_rambling(t, tip) or self._next(t, tip) for tip in tips)))
         if moves:
             return self._beside(t, moves)
         return decide_fact(t, self.effort) or unanswerable(t, self.effort) or self._weigh(t)

@@ -1,14 +1,16 @@
 """The default policy in doubt: unlike attempts in one batch, then thought."""
 
 from dataclasses import replace
+from hashlib import sha256
 
 import pytest
-from opinionated import Opinionated
+from opinionated import DOUBT, Opinionated
+from scripted import Say
 
 from demur import Agent, InputError, Task
 from demur.core.trajectory import Step
 from demur.policies import opinions
-from demur.policies.self_correct import SelfCorrect
+from demur.policies.self_correct import SelfCorrect, first_attempt
 
 QUESTION = "Take 3 and 4. How many?"
 LATE = "self-correct:opinions=noise+prompt,lead=2,early_risk=1"
@@ -48,6 +50,23 @@ def test_an_attempt_that_ends_calm_is_answered_without_waiting_for_early_opinion
     result = solve("self-correct:opinions=prompt,early_risk=0.3,low_risk=0.99", first=7, prompt=8)
     assert (result.answer, result.reason) == ("7", "low-risk")
     assert [tip.way for tip in result.trajectory.open] == ["another prompt"]
+
+
+class Rambling(Opinionated):
+    def _say(self, prompt, lines, job):
+        if self._kind(prompt, "\n".join(lines), job) != "first":
+            return super()._say(prompt, lines, job)
+        return Say(f"Or {sha256(str(lines).encode()).hexdigest()[:40]}?\n", DOUBT)
+
+
+@pytest.mark.parametrize(("other", "dropped"), [(7, True), (8, False)])
+def test_an_attempt_that_runs_on_is_given_up_only_if_the_others_agree(other, dropped):
+    model = Rambling(first=7, prompt=other, thought=7)
+    with Agent(backend=model, policy="self-correct:early_risk=0", task="math") as agent:
+        t = agent.solve(QUESTION).trajectory
+    first = first_attempt(t)
+    assert (t.answer, t.reason) == ("7", "agreement" if dropped else "thought")
+    assert (first.dropped, first.end) == ((True, None) if dropped else (False, "budget"))
 
 
 def test_low_effort_adds_no_attempt():
