@@ -57,12 +57,18 @@ def decide_fact(t: Trajectory, effort: str) -> Sequence[Move] | Verdict | None:
 
 def unanswerable(t: Trajectory, effort: str) -> Abstain | None:
     """If most attempts at a problem, and two unless effort is low, end by saying that it lacks something."""
-    if not (t.expects_answer or (t.poses_problem and t.inquiry)):
-        return None
-    replies = [tip for tip in t.finished if tip.end == "stop"]
-    admitting = sum(tip.answer is None and admits(reply_of(t.path(tip.id))) for tip in replies)
-    enough = admitting >= (1 if effort == "low" else 2) and 2 * admitting > len(replies)
+    admitting = admissions(t)
+    replies = sum(tip.end == "stop" for tip in t.finished)
+    enough = admitting >= (1 if effort == "low" else 2) and 2 * admitting > replies
     return Abstain(reason="unanswerable") if enough else None
+
+
+def admissions(t: Trajectory) -> int:
+    """How many attempts at a problem have ended with no answer, and say that it lacks something."""
+    if not (t.expects_answer or (t.poses_problem and t.inquiry)):
+        return 0
+    replies = (tip for tip in t.finished if tip.end == "stop" and tip.answer is None)
+    return sum(admits(reply_of(t.path(tip.id))) for tip in replies)
 
 
 def _verdict(recall: Recall) -> Verdict:

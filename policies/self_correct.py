@@ -25,7 +25,7 @@ from demur.policies import deliberation, opinions
 from demur.policies.checked import checks_decide, decide_checked
 from demur.policies.common import STRICT, TRACES, can_answer, give_up, has_fault
 from demur.policies.consensus import Consensus, consensus
-from demur.policies.facts import decide_fact, unanswerable
+from demur.policies.facts import admissions, decide_fact, unanswerable
 from demur.policies.fallbacks import on_a_server
 from demur.policies.likeliest_label import likeliest_label
 from demur.policies.opinions import Place
@@ -167,8 +167,8 @@ class SelfCorrect:
         if tip.fault_kind in CHECK_FAULTS:  # another branch has passed
             return None if tip.end else Drop(tip.id, reason=tip.fault or "")
         if tip.fault and tip.model is None:
-            retries = _retries(t, tip)
-            if retries < RETRIES and sum(_retries(t, step) for step in t.path(tip.id)) < 2 * RETRIES:
+            retries = sum(_retries(t, step) for step in t.path(tip.id))
+            if _retries(t, tip) < RETRIES and retries < 2 * RETRIES:
                 return _redo(tip, tip, tip.fault)
             if tip.fault_kind == "loop" or not first:
                 return Drop(tip.id, reason=f"{tip.fault}, after {retries} retries")
@@ -284,7 +284,7 @@ class SelfCorrect:
         worked = any(step.working for step in t.steps)
         small_talk = not (t.expects_answer and (t.poses_problem or worked))
         unanswered = all(tip.answer is None for tip in t.finished)
-        if replies and small_talk and (unanswered or not t.expects_answer):
+        if replies and small_talk and (unanswered or not t.expects_answer) and not admissions(t):
             return Answer(replies[0].id, reason="reply")
         ran_long = not t.expects_answer and any(tip.end == "budget" for tip in t.finished)
         refused = any(tip.refusal for tip in t.finished)

@@ -139,6 +139,15 @@ def test_a_problem_that_two_attempts_find_incomplete_is_unanswerable(provides):
     assert (result.reason, result.text) == ("unanswerable", words)
 
 
+def test_an_admission_after_some_working_counts_under_the_default_task_too():
+    def script(question, lines, job):
+        return "So it cannot be determined." if lines else "He has 19 - 11 = 8 dollars left.\n"
+
+    with Agent(backend=ByStep(script)) as agent:
+        result = agent.solve("He has 19 dollars and spends 11. How many games can he buy?")
+    assert (result.status, result.reason) == ("abstained", "unanswerable")
+
+
 def test_one_admission_does_not_outvote_two_answers():
     def script(question, lines, job):
         return Say("The answer is 4.") if job.temperature else "We cannot determine it."
