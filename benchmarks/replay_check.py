@@ -86,7 +86,7 @@ def compare(folder: Path, stored: dict[str, voting.Rows], version: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", help="svamp, svamp-ablations or gsm8k.")
+    parser.add_argument("table", help="svamp or gsm8k.")
     parser.add_argument("data")
     parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--limit", type=int)
@@ -97,7 +97,7 @@ if __name__ == "__main__":
     table = {policy: table[policy] for policy in args.policy or table}
     with tempfile.TemporaryDirectory() as temporary:
         recorded, out = Path(temporary, "recorded"), Path(temporary, "out")
-        recordings.unpack(sorted(RESULTS.glob(args.table.partition("-")[0] + "*.xz")), recorded, "bfloat16")
+        recordings.unpack(sorted(RESULTS.glob(f"{args.table}*.xz")), recorded, "bfloat16")
         flags = {"skip": args.skip, "limit": args.limit, "task": "math", "max_branch_tokens": 256}
         flags["policy"] = [at_version(policy, args.version) for policy in table]
         sweep = Sweep.make(args.data, flags | {"replay": recorded, "out": out})

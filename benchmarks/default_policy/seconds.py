@@ -52,6 +52,7 @@ class Rewriting(Replay):
         if isinstance(job, Decode) and outcome.token_ids:
             ids = tuple(outcome.token_ids)
             work = replace(job, options=(ids,), limit=len(ids), banned=(), stop=None)
+            work = replace(work, scorers=(), temperature=0) if self.timings else work
         elif self.timings or isinstance(job, Decode):
             self.charged += 0 if isinstance(job, Decode) else outcome.cost * self.timings["perturbed_token"]
             self._ready.append((job, outcome))
