@@ -4,7 +4,7 @@
 #     benchmarks/default_policy/run.sh parameters|flips|compare|small DATA FOLDER
 #
 # DATA is as for rows.py. The work starts from the stored rollouts, and the model writes only what they lack.
-# `compare` and `small` load no weights, unless WRITE=1 is set. ROWS is the number of rows to compare on.
+# Only `flips` loads weights, unless WRITE=1 is set. ROWS is the number of rows to compare on.
 set -euo pipefail
 job=$1 data=$2 runs=$3 here=$(dirname "$0")
 results=$here/../results
@@ -16,8 +16,10 @@ compare() { python "$here/replay.py" "$runs/report.jsonl" "$recorded" "$runs/com
 
 case $job in
 parameters)
+  python "$here/replay.py" "$runs/tune.jsonl" "$recorded" "$runs/tuned" calibration=none \
+    policy=self-correct:low_risk=0.39,early_risk=1
   demur calibrate "$runs/tune.jsonl" --fit policy --calibration none --policy self-correct:opinions=noise+prompt \
-    --model $model --replay "$recorded" --runs "$runs/fitting" \
+    --replay "$runs/tuned" --runs "$runs/fitting" \
     --out "$here/../../agent/risk/shipped/SmolLM3-3B/step-risk.json"
   ;;
 flips)
