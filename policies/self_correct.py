@@ -27,6 +27,7 @@ from demur.policies.common import STRICT, TRACES, can_answer, give_up, has_fault
 from demur.policies.consensus import Consensus, consensus
 from demur.policies.facts import admissions, decide_fact, unanswerable
 from demur.policies.fallbacks import on_a_server
+from demur.policies.ill_posed import review
 from demur.policies.likeliest_label import likeliest_label
 from demur.policies.opinions import Place
 from demur.policies.rambling import cut_rambling
@@ -132,6 +133,12 @@ class SelfCorrect:
         just_failed = [tip for tip in t.finished if tip.round == t.round - 1 and tip.fault]
         tips = [*t.open, *just_failed] if t.tokens_left else []
         moves = list(filter(None, (cut_rambling(t, tip) or self._next(t, tip) for tip in tips)))
+        first = first_attempt(t)
+        reviewed = review(t, first) if first and self.effort != "low" else []
+        if isinstance(reviewed, Abstain):
+            return reviewed
+        if reviewed:
+            return moves + reviewed
         if moves:
             return self._beside(t, moves)
         return decide_fact(t, self.effort) or unanswerable(t, self.effort) or self._weigh(t)

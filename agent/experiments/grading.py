@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from demur.answers.choices import listed_options
+from demur.answers.claims import agree
 from demur.core.checks import CannotCheck
 from demur.core.events import Result
 from demur.core.trajectory import Step, Trajectory, reply_of, value_text
 from demur.datasets import Problem
 from demur.datasets.choices import joint_letters
 from demur.errors import DemurError, InputError
+from demur.policies.recall import Recall
 from demur.tasks.named_parts import find_function, loaded
 from demur.tasks.task import Task
 from demur.tasks.user_code import Locate, UserCode, code_of
@@ -79,9 +81,12 @@ def grade(t: Trajectory, problem: Problem, task: Task, grader: Grader | None) ->
 
 
 def _by_references(t: Trajectory, problem: Problem, task: Task) -> None:
+    """A recalled fact is compared as the policy compares its short answers, so a surname will do."""
     assert t.trial
     answers = {t.best_guess, *(step.answer for step in t.steps)}
     right = {answer for answer in answers if answer is not None and _is_right(answer, problem, task)}
+    if t.best_guess and Recall.of(t) and any(agree(t.best_guess, r, t.question) for r in problem.references):
+        right.add(t.best_guess)
     t.trial.correct = t.best_guess in right
     t.trial.right_tips = [step.id for step in t.steps if step.answer in right]
 

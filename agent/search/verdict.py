@@ -5,6 +5,7 @@ from __future__ import annotations
 from demur import prompts
 from demur.answers.admissions import admits
 from demur.answers.conclusions import calculates
+from demur.answers.markup import sentences
 from demur.core.actions import Abstain, Answer, Verdict
 from demur.core.field_votes import FieldVotes, fields_of, passed
 from demur.core.risk_rule import trace_risk
@@ -187,9 +188,12 @@ class Judge:
         return next(filter(None, faults), None)
 
     def _admission(self) -> str:
-        """The model's own words for why it has no answer."""
-        replies = (reply_of(self.t.path(tip.id)) for tip in self.t.finished if tip.answer is None)
-        return next(filter(admits, replies), "")
+        """The model's own words for why it has no answer. Of a reply that still gives one, only those."""
+        t = self.t
+        replies = {tip.id: reply_of(t.path(tip.id)) for tip in t.finished}
+        whole = (replies[tip.id] for tip in t.finished if tip.answer is None)
+        parts = (sentence for reply in replies.values() for sentence in sentences(reply) if admits(sentence))
+        return next(filter(admits, whole), None) or next((f"I don't know. {part}" for part in parts), "")
 
     def _partial(self) -> str:
         """The longest sound reply that was cut off, where the reply itself is what the user wanted."""

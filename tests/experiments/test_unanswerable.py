@@ -6,7 +6,7 @@ import warnings
 import pytest
 from scripted import Say, Scripted
 
-from demur import calibrate, load_problems, load_trajectories
+from demur import calibrate, load_problems, load_trajectories, testing
 from demur.experiments.runner import run_sweep
 from demur.experiments.sweep import Sweep
 from demur.reports.summary import summarise
@@ -60,3 +60,13 @@ def test_calibration_takes_an_answer_to_one_as_wrong(tmp_path):
     assert made.out_of_fold.problems == 60
     assert made.out_of_fold.accuracy == pytest.approx(2 / 3)
     assert made.out_of_fold.auroc == 1
+
+
+@pytest.mark.parametrize(("reference", "right"), [("Alexander Graham Bell", True), ("Alexander Bain", False)])
+def test_a_recalled_fact_is_graded_by_what_it_claims(tmp_path, reference, right):
+    data = tmp_path / "rows.jsonl"
+    data.write_text(json.dumps({"question": "Who invented the telephone?", "answer": reference}))
+    backend = testing.Scripted("It was Graham Bell.")
+    run_sweep(Sweep.make(str(data), {"out": tmp_path / "run"}), backend=lambda: backend)
+    (t,) = load_trajectories(tmp_path / "run")
+    assert (t.best_guess, t.trial.correct) == ("Graham Bell", right)

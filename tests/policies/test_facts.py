@@ -5,6 +5,7 @@ from scripted import Say
 from scripted import Scripted as ByStep
 
 from demur import Agent, Task
+from demur.policies.ill_posed import IS_MISSING, REVIEW
 from demur.policies.recall import SHORT_ANSWER
 from demur.testing import Scripted
 
@@ -154,3 +155,54 @@ def test_one_admission_does_not_outvote_two_answers():
 
     with Agent(backend=ByStep(script), task="math") as agent:
         assert agent.solve("He has 8 dollars, and a game costs 2. How many can he buy?").answer == "4"
+
+
+GAMES = "Frank made 19 dollars and spent 11 on blades. How many games can he buy with the rest?"
+ASSUMED = "He has 19 - 11 = 8 dollars left.\nThe answer is 8."
+LACKING = "The price of a game is not provided. It cannot be solved."
+
+
+def pose(first, yes, second_look, question=GAMES, **settings):
+    backend = Scripted(lambda asked: {"Yes": yes, "No": 1 - yes} if asked == IS_MISSING else first)
+    model = backend.source
+    endings = model._endings
+
+    def by_instructions(chat, written):
+        reviewing = REVIEW.instructions in chat[0]["content"]
+        return [(second_look[len(written) :], 1.0)] if reviewing else endings(chat, written)
+
+    model._endings = by_instructions
+    with Agent(backend=backend, **settings) as agent:
+        return agent.solve(question)
+
+
+def reviews(result):
+    return [tip for tip in result.trajectory.tips if tip.way == REVIEW.name]
+
+
+def test_a_problem_whose_missing_number_was_assumed_is_unanswerable():
+    result = pose(ASSUMED, 0.3, LACKING)
+    assert (result.status, result.reason, result.best_guess) == ("abstained", "unanswerable", None)
+    assert result.text == LACKING
+
+
+def test_suspicion_alone_withholds_nothing():
+    result = pose(ASSUMED, 0.9, "It is 19 - 11 = 8.\nThe answer is 8.")
+    assert (result.answer, len(reviews(result))) == ("8", 1)
+
+
+def test_a_problem_that_raises_no_suspicion_gets_no_review():
+    result = pose(ASSUMED, 0.1, LACKING)
+    assert (result.answer, asides(result), reviews(result)) == ("8", ["No"], [])
+
+
+def test_an_attempt_that_admits_the_gap_and_answers_anyway_is_not_shown_as_an_answer():
+    result = pose(f"The price is not given in the problem. Say it is one.\n{ASSUMED}", 0.6, "")
+    assert (result.reason, reviews(result)) == ("unanswerable", [])
+    assert result.text == "I don't know. The price is not given in the problem."
+
+
+@pytest.mark.parametrize("settings", [{"task": "math"}, {"effort": "low"}, {"question": "What is 19 - 11?"}])
+def test_a_bare_sum_or_a_task_that_expects_an_answer_is_not_reviewed(settings):
+    result = pose(ASSUMED, 0.9, LACKING, **settings)
+    assert (result.answer, asides(result)) == ("8", [])
