@@ -68,18 +68,16 @@ class Recall:
 
     @property
     def answer(self) -> str | None:
-        """The reply's, in a few words. None for a description, or if nothing shows which words they are."""
-        if not self.agreeing:
-            return self.tip.answer
+        """The reply's, in a few words. None for a description."""
         shortened = (
             text if len(text.split()) <= FEW_WORDS else in_short(text, self.given) for text in self.agreeing
         )
-        return next(filter(None, shortened), None)
+        found = next(filter(None, shortened), None) if self.agreeing else self.tip.answer
+        return found or (in_short(self.opening, self.given) if self.is_specific else None)
 
     @property
     def guess(self) -> str:
-        claimed = in_short(self.opening, self.given) if self.is_specific else None
-        return self.answer or claimed or self.opening
+        return self.answer or self.opening
 
     @property
     def probability(self) -> float | None:

@@ -12,6 +12,7 @@ FEW_WORDS = 3
 
 _LONGEST_NAME = 6  # words
 _WORD = re.compile(rf"{PLAIN_DECIMAL}(?:st|nd|rd|th)?(?![^\W\d])|\w+")
+_LINK = re.compile(r"^[ .]*(?:(?:the|of|de|da|van|von) )?")
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _FUNCTION_WORDS = (
     "a an the and or but of in on at to by for from with as is are was were be been has have had do does did "
@@ -80,6 +81,10 @@ def _word(match: re.Match[str], *, is_first: bool) -> Word:
     letters = unicodedata.normalize("NFKD", text.casefold())
     key = "".join(letter for letter in letters if not unicodedata.combining(letter))
     key = _ORDINAL_ENDING.sub("", str(COUNTS.get(key, key))).replace(",", "")
-    is_name = text[0].isupper() and (not is_first or match.string[match.end() :].lstrip(" .")[:1].isupper())
+    is_name = text[0].isupper() and (not is_first or _goes_on_with_a_name(match))
     specific = key[:1].isdigit() or is_name
     return Word(key.removesuffix("s") if len(key) > 3 else key, match.start(), match.end(), specific)
+
+
+def _goes_on_with_a_name(match: re.Match[str]) -> bool:
+    return _LINK.sub("", match.string[match.end() : match.end() + 12])[:1].isupper()

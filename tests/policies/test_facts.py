@@ -50,10 +50,15 @@ def test_a_doubtful_reply_that_the_short_answers_bear_out_is_given():
     assert 0.4 < result.risk < 0.5
 
 
+def test_two_kings_do_not_agree_for_sharing_a_title():
+    replies = {"It was Alfred the Great.": 0.6, "It was Edgar.": 0.4}
+    assert ask("Who was the first king?", replies, "Canute the Great").reason == "unknown"
+
+
 @pytest.mark.parametrize(("probability", "reason", "drawn"), [(0.7, "unknown", 5), (0.9, "low-risk", 1)])
 def test_only_a_certain_reply_stands_if_the_model_then_says_unknown(probability, reason, drawn):
     result = ask(WHEN, {"It ended in 1571.": probability, "It ended in 1572.": 1 - probability}, "Unknown.")
-    assert (result.reason, result.answer, len(asides(result))) == (reason, None, drawn)
+    assert (result.reason, result.best_guess, len(asides(result))) == (reason, "1571", drawn)
 
 
 def test_a_likely_reply_is_withheld_if_the_short_answers_give_another():
