@@ -12,7 +12,7 @@ model=HuggingFaceTB/SmolLM3-3B recorded=$runs/recorded
 python "$here/rows.py" "$data" "$runs"
 [ -d "$recorded" ] || python "$here/../recordings.py" unpack "$results/default-policy/rollouts.xz" "$recorded"
 
-compare() { python "$here/replay.py" "$runs/report.jsonl" "$recorded" "$runs/compared-$1" "${@:2}"; }
+compare() { python "$here/replay.py" "$runs/report.jsonl" "$recorded" "$runs/compared-$1" limit="${ROWS:-72}" "${@:2}"; }
 
 case $job in
 parameters)
@@ -28,7 +28,8 @@ flips)
   python "$here/flips.py" "$runs/trials"
   ;;
 compare)
-  compare policies limit="${ROWS:-90}" policy=self-correct policy=greedy policy=adaptive-majority:n=8
+  compare policies policy=self-correct policy=greedy policy=adaptive-majority:n=8
+  compare ablations policy=self-correct:opinions=prompt policy=self-correct:early_risk=1
   python "$here/table.py" collect "$runs/rows.csv" "$runs"/compared-*
   python "$here/seconds.py" "$results/default-policy/passes.json" "$runs/seconds.csv" "$runs"/compared-*
   python "$here/table.py" show "$runs/rows.csv" --seconds "$runs/seconds.csv" --plot "$runs/accuracy.png"

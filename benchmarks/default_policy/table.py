@@ -23,6 +23,7 @@ Rows = dict[str, dict]
 """One policy's, by problem."""
 
 DEFAULT = "self-correct"
+PLOTTED = ("greedy", DEFAULT, "adaptive-majority:n=8")
 WORDS = ("arm", "problem", "reason")
 
 
@@ -143,12 +144,11 @@ def show(arms: dict[str, Rows]) -> None:
 
 
 def plot(arms: dict[str, Rows], file: Path) -> None:
-    """Of the policies that have every row."""
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    whole = {name: rows for name, rows in arms.items() if len(rows) == len(arms[DEFAULT]) and " " not in name}
     labels = {"generated": "Generated tokens per problem", "seconds": "Seconds per problem, estimated"}
     for axes, (column, label) in zip(figure.subplots(1, 2, sharey=True), labels.items(), strict=True):
-        for name, rows in whole.items():
+        for name in PLOTTED:
+            rows = arms[name]
             accuracy = 100 * mean(rows, "right")
             low, high = (100 * end for end in wilson(accuracy / 100, len(rows)))
             axes.errorbar(
