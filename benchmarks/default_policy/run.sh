@@ -31,7 +31,7 @@ compare)
   compare policies policy=self-correct policy=greedy policy=adaptive-majority:n=8
   compare ablations policy=self-correct:opinions=prompt policy=self-correct:early_risk=1
   python "$here/table.py" collect "$runs/rows.csv" "$runs"/compared-*
-  python "$here/seconds.py" "$results/default-policy/passes.json" "$runs/seconds.csv" "$runs"/compared-*
+  python "$here/seconds.py" "$results/default-policy/passes.json" "$runs/seconds.csv" "$runs/compared-policies"
   python "$here/table.py" show "$runs/rows.csv" --seconds "$runs/seconds.csv" --plot "$runs/accuracy.png"
   ;;
 small)

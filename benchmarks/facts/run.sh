@@ -28,11 +28,15 @@ facts)
   nq nq policy=self-correct skip=400 limit=200
   demur calibrate "$runs/nq" --fit-rows 1-150 --certify-rows 401-600 --coverage 0.3 --out "$shipped/facts.json"
   nq nq-calibrated policy=self-correct skip=400 limit=200 calibration=facts
-  nq nq-drawn policy="$here/always_draw.py:AlwaysDraw" policy=greedy skip=400 limit=200
+  nq nq-drawn policy="$here/always_draw.py:AlwaysDraw" skip=400 limit=200
+  nq nq-timed policy=self-correct policy=greedy skip=400 limit=200
   python "$here/nq_open.py" samples "$runs" "$runs/samples.json"
   "$UQLM_PYTHON" "$here/uqlm_side.py" "$runs/samples.json" "$runs/uqlm.json"
   python "$here/nq_open.py" collect "$runs" "$runs/uqlm.json" "$runs/nq_open.csv"
   python "$here/nq_open.py" show "$runs/nq_open.csv"
+  python "$here/../default_policy/seconds.py" "$here/../results/default-policy/passes.json" "$runs/seconds.csv" \
+    "$runs/nq-timed"
+  python "$here/nq_open.py" wait "$runs/seconds.csv"
   ;;
 word-problems)
   svamp() {
