@@ -3,7 +3,8 @@
     python benchmarks/default_policy/replay.py PROBLEMS RECORDING OUT [KEY=VALUE]...
 
 Each KEY is a key of a sweep file, as in limit=45 or thinking=true. Repeat policy=NAME for several.
-With WRITE=1 in the environment, the model is loaded, and writes what the recording lacks.
+With WRITE=1 in the environment, the model is loaded, and writes what the recording lacks. Otherwise a gap is
+a failure, since the rows that a recording lacks tend to be the hard ones.
 """
 
 import os
@@ -25,3 +26,4 @@ info = read_manifest(Path(recording)).backend
 sweep = Sweep.make(problems, flags | {"policy": policies, "model": info.model, "replay": recording, "out": out})
 tally = run_sweep(sweep, backend=None if os.environ.get("WRITE") else partial(tokenizer_only, info))
 print(f"{out}: {tally.right} of {tally.done} right; {tally.failed} not replayed. {tally.first_error or ''}")
+sys.exit(bool(tally.failed))

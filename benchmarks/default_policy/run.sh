@@ -38,7 +38,8 @@ small)
   [ -d "$runs/svamp" ] || python "$here/../recordings.py" unpack "$results"/svamp*.xz "$runs/svamp" --dtype bfloat16
   for policy in greedy self-correct:opinions=restate+sample; do
     python "$here/replay.py" "$data/svamp/SVAMP.json" "$runs/svamp" "$runs/small-${policy%%:*}" \
-      task=math max_branch_tokens=256 skip=300 limit=100 calibration=none policy=$policy
+      task=math max_branch_tokens=256 skip=300 limit=100 calibration=none policy=$policy ||
+      echo "Rows that were not replayed count as wrong."
   done
   ;;
 *)

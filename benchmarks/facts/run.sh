@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Rebuilds a certified calibration of the default model, or a table of docs/measurements/facts.md.
+# Makes a certified calibration of the default model, or measures its abstentions.
 # The same command resumes.
 #
 #     benchmarks/facts/run.sh facts|word-problems|umwp|banking DATA FOLDER
 #
 # DATA holds svamp/SVAMP.json, and a tune.jsonl and a report.jsonl in each of nq_open, umwp and banking77.
-# The work starts from the stored rollouts. Only `banking` loads weights, unless WRITE=1 is set.
+# `facts` replays stored rollouts, and loads no weights. `word-problems` has only some stored, so it needs WRITE=1.
 # `facts` needs UQLM: set UQLM_PYTHON to the Python of an environment that has it.
 set -euo pipefail
 job=$1 data=$2 runs=$3 here=$(dirname "$0")
@@ -49,9 +49,11 @@ word-problems)
     --out "$shipped/word-problems.json"
   ;;
 umwp)
-  umwp() { replay "$data/umwp/report.jsonl" umwp "$@" limit=60 max_branch_tokens=400 thinking_budget=800; }
-  umwp umwp policy=self-correct policy=greedy
-  umwp umwp-allowed policy=greedy system="If the problem cannot be answered, say: The answer is unanswerable."
+  umwp() {
+    demur run "$data/umwp/report.jsonl" --limit 60 --max-branch-tokens 400 --thinking-budget 800 --out "$runs/$1" "${@:2}"
+  }
+  umwp umwp --policy self-correct --policy greedy
+  umwp umwp-allowed --policy greedy --system "If the problem cannot be answered, say: The answer is unanswerable."
   python "$here/umwp.py" collect "$runs/umwp.csv" "$runs/umwp" "$runs/umwp-allowed"
   python "$here/umwp.py" show "$runs/umwp.csv"
   ;;
