@@ -23,7 +23,9 @@ problems, recording, out, *settings = sys.argv[1:]
 policies = [each.removeprefix("policy=") for each in settings if each.startswith("policy=")]
 flags = assignments((each for each in settings if not each.startswith("policy=")), "setting", "limit=45")
 info = read_manifest(Path(recording)).backend
-sweep = Sweep.make(problems, flags | {"policy": policies, "model": info.model, "replay": recording, "out": out})
+sweep = Sweep.make(
+    problems, flags | {"policy": policies, "model": info.model, "replay": recording, "out": out}
+)
 tally = run_sweep(sweep, backend=None if os.environ.get("WRITE") else partial(tokenizer_only, info))
 print(f"{out}: {tally.right} of {tally.done} right; {tally.failed} not replayed. {tally.first_error or ''}")
 sys.exit(bool(tally.failed))
