@@ -1,4 +1,4 @@
-"""A word problem that lacks something. Left alone, a model assumes what is missing, and sounds no less sure."""
+"""A word problem that lacks something. Left alone, a model assumes the rest, and sounds no less sure."""
 
 from __future__ import annotations
 
