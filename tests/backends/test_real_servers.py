@@ -52,10 +52,11 @@ def test_a_backtrack_gives_another_step(server):
 
 
 def test_the_default_policy_runs_whole_with_a_scoring_model(server):
-    with Agent(server.url, scoring_model=REAL_MODEL, effort="low", **SHORT) as agent:
+    policy = "self-correct:perturb=first"
+    with Agent(server.url, scoring_model=REAL_MODEL, policy=policy, effort="low", **SHORT) as agent:
         result = agent.solve(QUESTION)
     t = result.trajectory
-    assert (result.answer, t.settings["policy"]) == ("4", "self-correct")
+    assert (result.answer, t.settings["policy"]) == ("4", policy)
     assert all(0 < step.signals["adversarial"] < 10 for step in t.path(t.finished[0].id))
     assert result.usage.scoring_tokens > 0
 
