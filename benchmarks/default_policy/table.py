@@ -2,6 +2,7 @@
 
     python benchmarks/default_policy/table.py collect FILE.csv RUN_FOLDER...
     python benchmarks/default_policy/table.py show FILE.csv [--seconds SECONDS.csv] [--plot FILE.png]
+    python benchmarks/default_policy/table.py wait SECONDS.csv
 
 Two policies are compared on the rows that both have.
 """
@@ -165,7 +166,7 @@ def plot(arms: dict[str, Rows], file: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["collect", "show"])
+    parser.add_argument("job", choices=["collect", "show", "wait"])
     parser.add_argument("file", type=Path)
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--seconds", type=Path)
@@ -173,6 +174,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if args.job == "collect":
         collect(args.file, args.folders)
+    elif args.job == "wait":
+        arms = read(args.file)
+        print("Seconds, as a ratio to greedy's:", ratio(arms[DEFAULT], arms["greedy"], "seconds"))
     else:
         arms = read(*filter(None, [args.file, args.seconds]))
         show(arms)

@@ -3,7 +3,6 @@
     python benchmarks/facts/nq_open.py samples FOLDER SAMPLES.json
     python benchmarks/facts/nq_open.py collect FOLDER SCORES.json FILE.csv
     python benchmarks/facts/nq_open.py show FILE.csv
-    python benchmarks/facts/nq_open.py wait SECONDS.csv
 
 run.sh makes the runs in FOLDER, and uqlm_side.py the scores. A row with no guess, as when the model says that
 it does not know, is left out: no score is needed there.
@@ -86,15 +85,5 @@ def show(file: str) -> None:
         print(name, estimate(roc_auc_score, right, score), *leads, sep=" | ")
 
 
-def wait(file: str) -> None:
-    rows = list(csv.DictReader(Path(file).read_text().splitlines()))
-    ours, greedy = (
-        np.array([float(row["seconds"]) for row in rows if row["arm"] == arm])
-        for arm in ("self-correct", "greedy")
-    )
-    ratio = estimate(lambda first, second: first.sum() / second.sum(), ours, greedy)
-    print(f"{ours.mean():.1f} s against {greedy.mean():.1f} s, a ratio of {ratio}")
-
-
 if __name__ == "__main__":
-    {"samples": samples, "collect": collect, "show": show, "wait": wait}[sys.argv[1]](*sys.argv[2:])
+    {"samples": samples, "collect": collect, "show": show}[sys.argv[1]](*sys.argv[2:])

@@ -36,7 +36,7 @@ facts)
   python "$here/nq_open.py" show "$runs/nq_open.csv"
   python "$here/../default_policy/seconds.py" "$here/../results/default-policy/passes.json" "$runs/seconds.csv" \
     "$runs/nq-timed"
-  python "$here/nq_open.py" wait "$runs/seconds.csv"
+  python "$here/../default_policy/table.py" wait "$runs/seconds.csv"
   ;;
 word-problems)
   svamp() {
