@@ -4,7 +4,7 @@
 
 Each KEY is a key of a sweep file, as in limit=45 or thinking=true. Repeat policy=NAME for several.
 With WRITE=1 in the environment, the model is loaded, and writes what the recording lacks. Otherwise a gap is
-a failure, since the rows that a recording lacks tend to be the hard ones.
+a failure, since the rows that a recording lacks tend to be the hard ones. GAPS=1 allows them.
 """
 
 import os
@@ -28,4 +28,5 @@ sweep = Sweep.make(
 )
 tally = run_sweep(sweep, backend=None if os.environ.get("WRITE") else partial(tokenizer_only, info))
 print(f"{out}: {tally.right} of {tally.done} right; {tally.failed} not replayed. {tally.first_error or ''}")
-sys.exit(bool(tally.failed))
+if tally.failed and not os.environ.get("GAPS"):
+    sys.exit(1)

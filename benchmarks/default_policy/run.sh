@@ -37,9 +37,8 @@ compare)
 small)
   [ -d "$runs/svamp" ] || python "$here/../recordings.py" unpack "$results"/svamp*.xz "$runs/svamp" --dtype bfloat16
   for policy in greedy self-correct:opinions=restate+sample; do
-    python "$here/replay.py" "$data/svamp/SVAMP.json" "$runs/svamp" "$runs/small-${policy%%:*}" \
-      task=math max_branch_tokens=256 skip=300 limit=100 calibration=none policy=$policy ||
-      echo "Rows that were not replayed count as wrong."
+    GAPS=1 python "$here/replay.py" "$data/svamp/SVAMP.json" "$runs/svamp" "$runs/small-${policy%%:*}" \
+      task=math max_branch_tokens=256 skip=300 limit=100 calibration=none policy=$policy
   done
   ;;
 *)
