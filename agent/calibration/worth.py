@@ -16,11 +16,16 @@ from demur.core.trajectory import Step, Trajectory
 from demur.risk.features import MSP
 from demur.scorers.registry import NAMES, find_scorer
 
+MOST_OWN = 20
+POOLED = "your signals"
+
+_OF_THE_SEARCH = ("votes", "fields", "labels", "recall", "risk", "length")
+
 
 @dataclass(frozen=True)
 class Worth:
     source: str
-    """A signal, or `votes`, `fields`, `labels`, `recall`, `risk` or `length`."""
+    """A signal, or `votes`, `fields`, `labels`, `recall`, `risk`, `length` or `your signals`."""
     alone: float | None
     """Out-of-fold AUROC with nothing else."""
     adds: float | None
@@ -42,7 +47,7 @@ def worths(
     def auroc_of(kept: Array) -> float | None:
         return auroc(labels, out_of_fold(table.z[:, kept], labels, penalty, l1)) if kept.any() else 0.5
 
-    sources = np.array([source_of(name) for name in table.names])
+    sources = np.array(_pooled([source_of(name) for name in table.names]))
     full = auroc(labels, whole)
     found = []
     for source in map(str, np.unique(sources)):
@@ -51,6 +56,12 @@ def worths(
         adds = None if full is None or rest is None else full - rest
         found.append(Worth(source, alone, adds, costs.get(source, 0.0)))
     return sorted(found, key=lambda worth: -(worth.adds or 0))
+
+
+def _pooled(sources: list[str]) -> list[str]:
+    """Each source costs two fits, and a user's scorer may give thousands of values."""
+    own = set(sources) - {*NAMES, MSP, *_OF_THE_SEARCH}
+    return [POOLED if source in own else source for source in sources] if len(own) > MOST_OWN else sources
 
 
 @cache

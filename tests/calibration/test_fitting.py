@@ -9,7 +9,7 @@ from demur import InputError, Step
 from demur.calibration.probe import probe_layers
 from demur.calibration.regression import Labels, Table, fit, out_of_fold, predict
 from demur.calibration.verdicts import confidences_of, fit_confidence
-from demur.calibration.worth import source_of
+from demur.calibration.worth import source_of, worths
 from demur.risk.features import MSP, log_odds, step_features
 
 GROUPS = ["depth", "shape", "endpoint", "efficiency"]
@@ -79,6 +79,18 @@ def test_features_are_credited_to_the_signal_that_computes_them():
         "votes:lead",
     ]
     assert list(map(source_of, features)) == ["answer-entropy", "profile", "layer-msp", "votes"]
+
+
+@pytest.mark.parametrize(("count", "own_rows"), [(20, 20), (500, 1)])
+def test_the_many_values_of_a_users_scorer_are_weighed_together(rng, count, own_rows):
+    names = ["entropy:mean", "votes:lead", *(f"state-{number}:last" for number in range(count))]
+    values = rng.normal(size=(200, len(names)))
+    table = Table.of_array(names, values)
+    labels = Labels.of(values[:, 2] > 0, range(200))
+    found = worths(table, labels, 0.1, 0.5, out_of_fold(table.z, labels, 0.1, 0.5), {})
+    assert len(found) == 2 + own_rows
+    assert found[0].source == ("your signals" if own_rows == 1 else "state-0")
+    assert found[0].alone > 0.95
 
 
 def test_the_probe_finds_the_group_and_depth_that_matter(rng):
