@@ -5,7 +5,7 @@
 #     benchmarks/facts/run.sh facts|word-problems|umwp|banking DATA FOLDER
 #
 # DATA holds svamp/SVAMP.json, and a tune.jsonl and a report.jsonl in each of nq_open, umwp and banking77.
-# `facts` replays stored rollouts, and loads no weights. `word-problems` has only some stored, so it needs WRITE=1.
+# `facts` and `word-problems` replay stored rollouts, and load no weights. The others run the model.
 # `facts` needs UQLM: set UQLM_PYTHON to the Python of an environment that has it.
 set -euo pipefail
 job=$1 data=$2 runs=$3 here=$(dirname "$0")
@@ -44,8 +44,8 @@ word-problems)
       thinking_budget=600 "$@"
   }
   svamp limit=150
-  svamp skip=400 limit=200
-  demur calibrate "$runs/svamp" --fit-rows 1-150 --certify-rows 401-600 --max-error 0.1 --coverage 0.7 \
+  svamp skip=400 limit=300
+  demur calibrate "$runs/svamp" --fit-rows 1-150 --certify-rows 401-700 --max-error 0.1 --coverage 0.7 \
     --out "$shipped/word-problems.json"
   ;;
 umwp)
@@ -61,7 +61,7 @@ banking)
   joined banking77
   demur calibrate "$runs/banking77.jsonl" --labels --examples 154 \
     --system "Name the intent of the bank customer's message." \
-    --fit-rows 1-400 --certify-rows 601-900 --max-error 0.1 --coverage 0.5 --out "$runs/banking.json"
+    --fit-rows 1-400 --certify-rows 601-1200 --max-error 0.1 --coverage 0.5 --out "$runs/banking.json"
   ;;
 *)
   echo "Choose facts, word-problems, umwp or banking." >&2

@@ -205,6 +205,14 @@ def test_word_problems_was_certified_under_the_step_risk_that_ships():
     assert certified.certificate.rows == 400
 
 
+def test_the_default_model_has_its_own_word_problems():
+    model = "HuggingFaceTB/SmolLM3-3B"
+    certified = load_calibration("word-problems", model)
+    assert certified.fingerprint.model.model == model
+    assert (certified.certificate.max_error, certified.certificate.rows) == (0.1, 300)
+    assert load_calibration("word-problems").fingerprint.model.model == "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
 def test_the_commands_take_a_calibration(tmp_path, monkeypatch):
     record = json.loads(FIXTURE.read_text())
     record["fingerprint"]["setup"]["settings"]["effort"] = "low"
