@@ -52,24 +52,32 @@ def probe_layers(
     if min(np.count_nonzero(errors), len(errors) - np.count_nonzero(errors)) < 2:
         raise InputError("The probe needs at least two right answers and two wrong ones. Add rows.")
     labels = Labels.of(errors, range(len(errors)) if problems is None else problems)
+    table, z, penalty_scale = design(features, msp, names)
+    held_out = np.zeros(len(z))
+    for held in labels.folds():
+        held_out[held] = predict(recalibrated(z[~held], labels[~held], penalty_scale), z[held])
+    model = _stored(table, recalibrated(z, labels, penalty_scale))
+    return Probed(expit(held_out), held_out, _by_group_and_depth(model, names), model)
+
+
+def design(features: Array, msp: Sequence[float] | Array, names: Sequence[str]) -> tuple[Table, Array, Array]:
+    """The standardised features; those beside their products with the MSP; and each column's penalty."""
     table = Table.of_array([MSP, *names], np.column_stack([[log_odds(p) for p in msp], features]))
     has_msp = table.names[:1] == [MSP]
     z = np.hstack([table.z, table.z[:, 1:] * table.z[:, :1]]) if has_msp else table.z
     penalty_scale = np.ones(z.shape[1])
     if has_msp:
         penalty_scale[0] = 0.01
-    held_out = np.zeros(len(z))
-    for held in labels.folds():
-        held_out[held] = predict(_recalibrated(z[~held], labels[~held], penalty_scale), z[held])
-    model = _stored(table, _recalibrated(z, labels, penalty_scale))
-    return Probed(expit(held_out), held_out, _by_group_and_depth(model, names), model)
+    return table, z, penalty_scale
 
 
-def _recalibrated(z: Array, labels: Labels, penalty_scale: Array) -> Array:
+def recalibrated(
+    z: Array, labels: Labels, penalty_scale: Array, penalties: Sequence[float] = _PENALTIES
+) -> Array:
     """Balancing distorts probabilities, so a line through out-of-fold scores puts them right."""
     rate = np.clip(labels.errors.mean(), 1e-3, 1 - 1e-3)
     balanced = Labels(labels.errors, np.where(labels.errors, 1 / rate, 1 / (1 - rate)), labels.problems)
-    tried = [(p, out_of_fold(z, balanced, p * penalty_scale, _L1, _INNER_FOLDS)) for p in _PENALTIES]
+    tried = [(p, out_of_fold(z, balanced, p * penalty_scale, _L1, _INNER_FOLDS)) for p in penalties]
     penalty, scores = min(tried, key=lambda pair: balanced.loss(pair[1]))
     slope = max(fit(scores[:, None], labels, 1e-3, 0)[1], 0.05)  # chance must not turn the ranking round
     shift = brentq(lambda shift: expit(shift + slope * scores).mean() - rate, -1e4, 1e4)

@@ -34,6 +34,13 @@ def mean(values: Any) -> list[float] | None:
     return estimate(np.mean, values)
 
 
+def difference(
+    measure: Callable[[np.ndarray, np.ndarray], float], risk: Any, base: Any, wrong: Any
+) -> list[float] | None:
+    """The measure of one ranking less that of another, on the same rows."""
+    return estimate(lambda a, b, y: measure(a, y) - measure(b, y), risk, base, wrong)
+
+
 def auroc(risk: np.ndarray, wrong: np.ndarray) -> float:
     errors, others = wrong.sum(), len(wrong) - wrong.sum()
     return (rankdata(risk)[wrong].sum() - errors * (errors + 1) / 2) / (errors * others or np.nan)

@@ -13,14 +13,13 @@ from demur.core.defaults import SMALLER_MODEL
 from demur.experiments.folder import read_manifest
 from demur.experiments.runner import Tally, run_sweep
 from demur.experiments.sweep import Sweep
+from demur.tasks.loading import load_task
 
 HERE = Path(__file__).resolve().parent
 CHEAP = [
     *("entropy", "committal", "nll", "margin", "logit-margin", "effective-vocabulary", "self-certainty"),
     *("top-confidence", "tcb", "profile", "evidence-drop", "arithmetic:version=1", "loop"),
 ]
-BARE = Task(instructions="Solve the problem step by step.")
-"""For other models' reasoning, which follows no example of ours."""
 
 
 def parser(doc: str | None, rows: int, *, resumable: bool = True) -> argparse.ArgumentParser:
@@ -56,18 +55,29 @@ def run(
     if not ids:
         return []
     flags = {"model": args.model, "dtype": args.dtype, "cache_bytes": int(args.cache_gb * 2**30)}
-    flags |= {"task": args.task, "max_branch_tokens": args.max_branch_tokens, "scorers": list(signals)}
+    flags |= {"max_branch_tokens": args.max_branch_tokens, "scorers": list(signals)}
     sweep = Sweep.make(str(data), {"out": args.out / "run", "policy": policy, **flags})
+    arms = sweep.arms(task=load_task(args.task))
 
     def progress(tally: Tally) -> None:
         if tally.done % 20 == 0:
             print(f"{policy}: {tally.done} of {tally.total}", file=sys.stderr)
 
-    tally = run_sweep(sweep, only=ids, recordings=args.replay, on_progress=progress)
+    tally = run_sweep(sweep, arms=arms, only=ids, recordings=args.replay, on_progress=progress)
     if tally.failed:
         raise DemurError(f"{tally.failed} problems failed; run this again to retry. {tally.first_error}")
     found = {t.trial.problem: t for t in load_trajectories(sweep.out) if t.trial.policy == policy}
     return [found[name] for name in ids]
+
+
+def run_rows(
+    args: argparse.Namespace, rows: Sequence[dict[str, Any]], policy: str, signals: Sequence[str]
+) -> list[Trajectory]:
+    """As `run`, for problems that a script has made."""
+    args.out.mkdir(parents=True, exist_ok=True)
+    data = args.out / "problems.json"
+    data.write_text(json.dumps(rows))
+    return run(args, data, policy, [row["id"] for row in rows], signals)
 
 
 def model_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -93,7 +103,7 @@ class Scored:
         if key not in self.known:
             agent = self._agent()
             scores = agent.score(question, signals=signals, **given)
-            kept = ("id", "parent", "signals", "token_signals", "token_ids", "fault")
+            kept = ("id", "parent", "signals", "token_signals", "token_ids", "tokens", "fault")
             self.known[key] = {
                 "model": {name: getattr(agent.info, name) for name in ("model", "revision", "dtype")},
                 "steps": [{name: getattr(step, name) for name in kept} for step in scores.steps],
@@ -114,6 +124,10 @@ class Scored:
         options = {"dtype": args.dtype, "cache_bytes": int(args.cache_gb * 2**30), "preload": True}
         self.agent = self.agent or Agent(args.model, task=self.task, policy="greedy", **options)
         return self.agent
+
+
+def series(path: Sequence[Step], name: str) -> list[float]:
+    return [value for step in path for value in step.token_signals.get(name, ())]
 
 
 def merge(steps: Sequence[Step], more: Sequence[Step]) -> None:
