@@ -20,6 +20,8 @@ CHEAP = [
     *("entropy", "committal", "nll", "margin", "logit-margin", "effective-vocabulary", "self-certainty"),
     *("top-confidence", "tcb", "profile", "evidence-drop", "arithmetic:version=1", "loop"),
 ]
+BARE = Task(instructions="Solve the problem step by step.")
+"""For other models' reasoning, which follows no example of ours."""
 
 
 def parser(doc: str | None, rows: int, *, resumable: bool = True) -> argparse.ArgumentParser:

@@ -8,7 +8,6 @@ The second needs no model. It reads the runs of a `demur calibrate --labels` tha
 """
 
 import argparse
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
