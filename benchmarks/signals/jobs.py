@@ -105,7 +105,7 @@ class Scored:
         if key not in self.known:
             agent = self._agent()
             scores = agent.score(question, signals=signals, **given)
-            kept = ("id", "parent", "signals", "token_signals", "token_ids", "tokens", "fault")
+            kept = ("id", "parent", "signals", "token_signals", "token_ids", "fault")
             self.known[key] = {
                 "model": {name: getattr(agent.info, name) for name in ("model", "revision", "dtype")},
                 "steps": [{name: getattr(step, name) for name in kept} for step in scores.steps],

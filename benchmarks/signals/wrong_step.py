@@ -60,7 +60,7 @@ def main() -> None:
     cases, about = own(args) if args.own else others(args)
     figures = {**analyse(cases), "tcb around errors": tcb_around_errors(cases)} if cases else {"rows": 0}
     if cases and not args.own:
-        tables = [[[v for s in c.steps for v in s.token_signals[n]] for n in regimes.SIGNALS] for c in cases]
+        tables = [[jobs.series(case.steps, name) for name in regimes.SIGNALS] for case in cases]
         figures["tcb regimes"] = regimes.regimes(list(map(np.array, tables)))
     jobs.finish(args, about | figures)
 
