@@ -31,7 +31,9 @@ CPU = torch.device("cpu")
     ],
 )
 @pytest.mark.parametrize("shape", [(70, 48), (33, 50), (2100, 512)])
-def test_each_kernel_agrees_with_float64_both_ways(kernel, dtype, tolerance, shape):
+@pytest.mark.parametrize("packs", ["0", "1"])
+def test_each_kernel_agrees_with_float64_both_ways(kernel, dtype, tolerance, shape, packs, monkeypatch):
+    monkeypatch.setenv("DEMUR_PACK_GRADIENTS", packs)
     if not kernels.works(kernel, dtype):
         pytest.skip(f"{kernel.name} cannot run {dtype} on this CPU")
     torch.manual_seed(0)
@@ -90,6 +92,14 @@ def test_int8_kernels_agree_with_the_stock_one_at_the_largest_values(kernel):
     stock, own = packed(Int8, weight), packed(kernel, weight)
     assert torch.allclose(own(weight[:4]), stock(weight[:4]), atol=1.5)
     assert torch.allclose(own.transposed(signs[:4, :64]), stock.transposed(signs[:4, :64]), atol=0.01)
+
+
+def test_packed_int8_gradients_unpack_the_weight_only_once(monkeypatch):
+    monkeypatch.setenv("DEMUR_PACK_GRADIENTS", "1")
+    product, grad = packed(BlockedInt8, torch.randn(96, 256)), torch.randn(3, 96)
+    first = product.transposed(grad)
+    del product.packed
+    assert torch.equal(product.transposed(grad), first)
 
 
 @pytest.mark.parametrize("kernel", [Int8, WeightOnlyInt8, BlockedInt8])

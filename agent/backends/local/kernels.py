@@ -106,7 +106,7 @@ class Kernel:
 
     def transposed(self, grad: Tensor) -> Tensor:
         """[n, out] → [n, in], from the original weight, so gradients need no second packing."""
-        if self.packed_bytes and os.environ.get("DEMUR_PACK_GRADIENTS") == "1":
+        if self.packed_bytes and _packs_gradients():
             return self._flipped(grad)
         if self.narrow:
             return _widening_transposed(grad, self.weight)
@@ -115,9 +115,13 @@ class Kernel:
     @cached_property
     def _flipped(self) -> Kernel:
         """A packed copy of the transposed weight: faster gradients, for as much memory again."""
-        flipped = type(self)(self.weight.T, self.dtype)
+        flipped = type(self)(self._columns(), self.dtype)
         flipped.pack()
         return flipped
+
+    def _columns(self) -> Tensor:
+        """[in, out]"""
+        return self.weight.T
 
 
 class HalfWeights(Kernel):
@@ -257,14 +261,19 @@ class BlockedInt8(Int8):
 
     def transposed(self, grad: Tensor) -> Tensor:
         """From the same bytes, unpacked a layer at a time. Unrotated, gradients need 14 bits."""
-        columns = self.packed.to_dense()  # [in, out]
         grad = grad * self.scales
+        if _packs_gradients():
+            return rotate(self._flipped(grad))
+        columns = self._columns()
         if not (_has_vnni() and cpu_has("vnni")):  # elsewhere torch's integer product is a plain loop
             return rotate(_widening_product(grad, columns))
         scales = normalise_(grad, 63)
         halves = split_halves(grad).round_().to(torch.int8)
         products = torch._int_mm(columns, halves.T).T.float()
         return rotate(join_halves(products).mul_(scales))
+
+    def _columns(self) -> Tensor:
+        return self.packed.to_dense()
 
     def _keep(self, whole: Tensor) -> None:
         self.packed = torch.ops.onednn.qlinear_prepack(whole, [16, whole.shape[1]])
@@ -277,6 +286,10 @@ def _integer_product(x: Tensor, packed: Tensor, scales: Tensor, offsets: Tensor 
     return torch.ops.onednn.qlinear_pointwise.default(
         x, 1.0, 0, packed, scales, _WEIGHT_ZERO, offsets, 1.0, 0, torch.float32, "none", [], ""
     )
+
+
+def _packs_gradients() -> bool:
+    return os.environ.get("DEMUR_PACK_GRADIENTS") == "1"
 
 
 def _input_zero() -> int:
