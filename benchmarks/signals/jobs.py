@@ -20,8 +20,6 @@ CHEAP = [
     *("entropy", "committal", "nll", "margin", "logit-margin", "effective-vocabulary", "self-certainty"),
     *("top-confidence", "tcb", "profile", "evidence-drop", "arithmetic:version=1", "loop"),
 ]
-BARE = Task(instructions="Solve the problem step by step.")
-"""For other models' reasoning, which follows no example of ours."""
 
 
 def parser(doc: str | None, rows: int, *, resumable: bool = True) -> argparse.ArgumentParser:
@@ -105,7 +103,7 @@ class Scored:
         if key not in self.known:
             agent = self._agent()
             scores = agent.score(question, signals=signals, **given)
-            kept = ("id", "parent", "signals", "token_signals", "token_ids", "fault")
+            kept = ("id", "parent", "signals", "token_signals", "token_ids", "tokens", "fault")
             self.known[key] = {
                 "model": {name: getattr(agent.info, name) for name in ("model", "revision", "dtype")},
                 "steps": [{name: getattr(step, name) for name in kept} for step in scores.steps],

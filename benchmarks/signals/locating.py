@@ -1,20 +1,19 @@
 """How often a ranking of steps, or of tokens, puts the first wrong step on top."""
 
-from collections import Counter
 from collections.abc import Sequence
 from math import comb
 from typing import Any
 
+import jobs
 import numpy as np
 from figures import held_out, logistic, mean, risky
 from labelled import Case
-from scipy.stats import rankdata
 
-from demur.core.defaults import SCORE_SIGNALS
-from demur.scorers.registry import find_scorers
-from demur.search.given_reasoning import doubts
+ON_DIGITS = "entropy on digits"
+BASELINES = ("random", "position", "longest", "entropy", "committal", ON_DIGITS)
 
-_UNRANKED = ("profile-", "layer-depth", "layer-shape", "layer-end", "layer-eff", "layer-msp", "loop")
+Hits = dict[str, np.ndarray]
+"""By the way of counting, for each trace."""
 
 
 def hit(risk: np.ndarray, is_wrong: np.ndarray, top: int) -> float:
@@ -36,57 +35,64 @@ def of_steps(cases: Sequence[Case], risks: Sequence[Any]) -> dict[str, Any]:
     return {f"step top-{top}": mean(step_hits(cases, risks, top)) for top in (1, 3)}
 
 
-def of_tokens(cases: Sequence[Case], risks: Sequence[np.ndarray]) -> dict[str, Any]:
-    marks = [_owners(case) == case.wrong for case in cases]
-    return {
-        f"token top-{top}": mean([hit(risk, mark, top) for risk, mark in zip(risks, marks, strict=True)])
-        for top in (1, 3)
-    }
+def token_hits(cases: Sequence[Case], risks: Sequence[np.ndarray], top: int) -> np.ndarray:
+    return np.array([hit(risk, _owners(c) == c.wrong, top) for c, risk in zip(cases, risks, strict=True)])
+
+
+def hits(cases: Sequence[Case], steps: Sequence[Any], tokens: Sequence[np.ndarray] | None = None) -> Hits:
+    """A ranking of steps alone gives each token its step's place, so its top tokens are all in one step."""
+    tokens = tokens or [np.asarray(risk)[_owners(case)] for case, risk in zip(cases, steps, strict=True)]
+    found = {f"step top-{top}": step_hits(cases, steps, top) for top in (1, 3)}
+    return found | {f"token top-{top}": token_hits(cases, tokens, top) for top in (1, 3)}
 
 
 def analyse(cases: Sequence[Case]) -> dict[str, Any]:
-    everywhere = set.intersection(*(set(step.signals) for case in cases for step in case.steps))
-    names = sorted(name for name in everywhere if not name.startswith(_UNRANKED))
-    by_step = {n: [risky(n, [step.signals[n] for step in case.steps]) for case in cases] for n in names}
+    """Each perturbation is also paired against each baseline."""
     lengths = [np.array([len(step.token_ids) for step in case.steps], float) for case in cases]
-    places = [_places(len(case.steps)) for case in cases]
-    baselines = {"random": [0 * n for n in lengths], "longest": lengths, "position": _fitted(cases, places)}
-    own = [np.column_stack([_standard(by_step[n][i]) for n in names]) for i in range(len(cases))]
-    with_place = [np.column_stack([x, p, _standard(n)]) for x, p, n in zip(own, places, lengths, strict=True)]
-    default = find_scorers(name for name in SCORE_SIGNALS if name in names)
-    mixes = {
-        "demur score's pick": [doubts(case.steps, default) for case in cases],
-        "fitted mix": _fitted(cases, own),
-        "fitted mix without arithmetic": _fitted(
-            cases, [np.delete(x, names.index("arithmetic"), 1) for x in own]
-        ),
-        "fitted mix with position and length": _fitted(cases, with_place),
+    found = {
+        "random": hits(cases, [0 * each for each in lengths]),
+        "position": hits(cases, _fitted(cases, [_places(len(case.steps)) for case in cases])),
+        "longest": hits(cases, lengths),
+        ON_DIGITS: _on_digits(cases),
     }
-    best = max(baselines, key=lambda name: step_hits(cases, baselines[name]).mean())
-    figures = {name: of_steps(cases, risks) for name, risks in baselines.items()}
-    figures["random"] |= of_tokens(cases, [0.0 * _owners(case) for case in cases])
-    for name, risks in (by_step | mixes).items():
-        figures[name] = of_steps(cases, risks)
-        figures[name][f"over {best}"] = mean(step_hits(cases, risks) - step_hits(cases, baselines[best]))
-        if all(name in step.token_signals for case in cases for step in case.steps):
-            series = [risky(name, [v for s in case.steps for v in s.token_signals[name]]) for case in cases]
-            left = _residuals(cases, series)
-            means = [np.bincount(_owners(c), r) / n for c, r, n in zip(cases, left, lengths, strict=True)]
-            figures[name] |= of_tokens(cases, series)
-            figures[name]["regressed"] = of_steps(cases, means) | of_tokens(cases, left)
+    for name in sorted(set.intersection(*(set(step.signals) for case in cases for step in case.steps))):
+        steps = [risky(name, [step.signals[name] for step in case.steps]) for case in cases]
+        has_tokens = name in cases[0].steps[0].token_signals
+        found[name] = hits(cases, steps, [_series(case, name) for case in cases] if has_tokens else None)
+    figures: dict[str, Any] = {name: {k: mean(v) for k, v in own.items()} for name, own in found.items()}
+    for name in (name for name in found if name.startswith(("adversarial", "random-"))):
+        figures[name]["minus"] = {
+            base: {key: mean(own - found[base][key]) for key, own in found[name].items()}
+            for base in BASELINES
+        }
     return {"rows": len(cases), "mean steps": round(np.mean([len(c.steps) for c in cases]), 1), **figures}
 
 
 def tcb_around_errors(cases: Sequence[Case]) -> dict[str, Any]:
-    """Mean log δ, less the trace's own mean, in the first wrong step and in the one before."""
+    """A step's least log δ, less that of the earlier-than-wrong steps in the same place of other traces."""
+    least = [[min(step.token_signals["tcb"]) for step in case.steps[: case.wrong + 1]] for case in cases]
 
-    def gap(case: Case, place: int) -> float:
-        return case.steps[place].signals["tcb"] - np.mean([step.signals["tcb"] for step in case.steps])
+    def gaps(back: int) -> list[float]:
+        asked = [(own[-1 - back], len(own) - 1 - back) for own in least if len(own) > back]
+        usual = [[own[place] for own in least if len(own) > place + 2] for _, place in asked]
+        return [value - np.mean(own) for (value, _), own in zip(asked, usual, strict=True) if own]
 
-    return {
-        "step before": mean([gap(case, case.wrong - 1) for case in cases if case.wrong]),
-        "wrong step": mean([gap(case, case.wrong) for case in cases]),
-    }
+    return {"step before": mean(gaps(1)), "wrong step": mean(gaps(0))}
+
+
+def _series(case: Case, name: str) -> np.ndarray:
+    return risky(name, jobs.series(case.steps, name))
+
+
+def _on_digits(cases: Sequence[Case]) -> Hits:
+    """A step has the value of its highest token."""
+    digits = [[any(map(str.isdigit, token)) for step in c.steps for token in step.tokens] for c in cases]
+    tokens = [np.where(own, _series(case, "entropy"), -1) for case, own in zip(cases, digits, strict=True)]
+    steps = [
+        [own[_owners(case) == step.id].max() for step in case.steps]
+        for case, own in zip(cases, tokens, strict=True)
+    ]
+    return hits(cases, steps, tokens)
 
 
 def _owners(case: Case) -> np.ndarray:
@@ -99,26 +105,8 @@ def _places(count: int) -> np.ndarray:
     return np.column_stack([share, share**2, index == 0, index == 1, index == count - 1])
 
 
-def _standard(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean()) / (values.std() or 1)
-
-
 def _fitted(cases: Sequence[Case], features: Sequence[np.ndarray]) -> list[np.ndarray]:
     owner = np.repeat(np.arange(len(cases)), [len(case.steps) for case in cases])
     wrong = np.concatenate([np.arange(len(case.steps)) == case.wrong for case in cases])
     scores = held_out(logistic, np.vstack(features), wrong, owner)
     return [scores[owner == i] for i in range(len(cases))]
-
-
-def _residuals(cases: Sequence[Case], series: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """What is left of each token's rank after its rarity in these traces, and its position, are fitted."""
-    ids = [[token for step in case.steps for token in step.token_ids] for case in cases]
-    counts = Counter(token for own in ids for token in own)
-    rarity = np.array([-np.log(counts[token]) for own in ids for token in own])
-    share = np.concatenate([np.linspace(0, 1, len(own)) for own in ids])
-    index = np.concatenate([np.log1p(np.arange(len(own))) for own in ids])
-    x, y = (
-        np.column_stack([np.ones(len(share)), rarity, share, share**2, index]),
-        rankdata(np.concatenate(series)),
-    )
-    return np.split(y - x @ np.linalg.lstsq(x, y)[0], np.cumsum([len(own) for own in ids])[:-1])

@@ -6,6 +6,7 @@ It draws only from the problems that are kept for tuning.
 """
 
 from contextlib import closing
+from pathlib import Path
 
 import jobs
 import labelled
@@ -14,13 +15,19 @@ from figures import mean
 from locating import of_steps
 from scipy.stats import rankdata, spearmanr
 
+from demur import Task
+
+BARE = Task(instructions="Solve the problem step by step.")
+"""For other models' reasoning, which follows no example of ours."""
+
 
 def main() -> None:
     parser = jobs.parser(__doc__, rows=40)
-    labelled.add_arguments(parser, longest=520)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--longest", type=int, default=520, help="characters of a question and its steps")
     args = parser.parse_args()
-    cases = labelled.draw(args.data, args.rows, args.longest, tuning=True)
-    with closing(jobs.Scored(args, jobs.BARE)) as scored:
+    cases = labelled.from_mr_gsm8k(args.data, args.rows, args.longest)
+    with closing(jobs.Scored(args, BARE)) as scored:
         for case in cases:
             asked = {"row": case.id, "question": case.question, "steps": case.texts}
             case.steps = scored.steps(signals=[f"{jobs.HERE}/scales.py:Scales", "entropy"], **asked)

@@ -1,68 +1,76 @@
-"""Where is the first wrong step?
+"""Where is the first wrong step of the model's own trace?
 
-    python benchmarks/signals/wrong_step.py MR_GSM8K.json MISTAKE.jsonl --rows 100 --out FOLDER
-    python benchmarks/signals/wrong_step.py PROBLEMS --own --rows 100 --out FOLDER
+    python benchmarks/signals/wrong_step.py --rows 250 --out FOLDER
+    python benchmarks/signals/wrong_step.py --labelled RUN_FOLDER LABELS.csv --out FOLDER
 
-The first scores other models' traces, labelled by their sets' annotators, with exact perturbation. The second
-takes the model's own wrong traces of any problem set, with signals as they are while decoding. Those are
-labelled by rollouts from each prefix: the label is the model's, not a person's.
+The first has the model solve the problems of chains.py, where a program labels the step. The second takes
+a run of `greedy` by this model under --task, and the labels of its wrong traces.
 """
 
 import argparse
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
+import chains
 import jobs
 import labelled
-import numpy as np
-import regimes
 from labelled import Case
 from locating import analyse, tcb_around_errors
 
-from demur import load_problems
+from demur import Step
+
+FREE = ["entropy", "committal", "nll", "tcb", "evidence-drop", "arithmetic"]
 
 
-def others(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
-    cases = labelled.draw(args.data, args.rows, args.longest)
-    with closing(jobs.Scored(args, jobs.BARE)) as scored:
-        for case in cases:
-            signals = [*jobs.CHEAP, "layer-geometry", *args.signals]
-            case.steps = scored.steps(case.id, case.question, signals, steps=case.texts)
-    sets = Counter(case.id.partition(":")[0] for case in cases)
-    return cases, {**scored.model, "labels": "the sets' annotators", "sets": sets, "characters": args.longest}
-
-
-def own(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
-    (data,) = args.data
-    ids = [problem.id for problem in load_problems(data)[: args.rows]]
-    traces = jobs.run(args, data, "record:n=0,forks=0", ids)
-    wrong = {t.trial.problem: t for t in traces if t.trial.correct is False and t.best_guess is not None}
-    policy = f"{jobs.HERE / 'labelled.py'}:Prefixes:n={args.rollouts}"
+def from_chains(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
+    problems = [chains.chain(seed) for seed in range(args.first, args.first + args.rows)]
+    rows = [{"id": each.id, "question": each.question, "answer": each.answer} for each in problems]
+    traces = jobs.run_rows(args, rows, "greedy", ["entropy"])
     cases = []
-    for t in jobs.run(args, data, policy, list(wrong)):
-        if (label := labelled.by_rollouts(t)) is not None:
-            cases.append(Case(t.trial.problem, t.question, [], label, wrong[t.trial.problem].steps))
-    about = {"labels": f"model-labelled, by {args.rollouts} rollouts from each prefix", "set": data.name}
-    return cases, {**jobs.model_of(args), **about, "problems": len(ids), "wrong": len(wrong)}
+    for problem, t in zip(problems, traces, strict=True):
+        texts = labelled.texts_of(t)
+        error = problem.first_error(texts)
+        if error and t.best_guess is not None:
+            cases.append(Case(problem.id, problem.question, texts, *error))
+    return cases, {"problems": len(problems), "wrong answers": sum(not t.trial.correct for t in traces)}
+
+
+def renamed(steps: list[Step], name: str) -> list[Step]:
+    for step in steps:
+        step.signals = {f"{name}, windowed": step.signals[name]}
+        step.token_signals = {f"{name}, windowed": step.token_signals[name]}
+    return steps
 
 
 def main() -> None:
-    parser = jobs.parser(__doc__, rows=100)
-    labelled.add_arguments(parser, longest=100_000)
+    parser = jobs.parser(__doc__, rows=250)
     jobs.add_own_traces(parser)
-    parser.add_argument("--own", action="store_true", help="DATA holds problems, for the model to solve")
-    parser.add_argument("--rollouts", type=int, default=4)
+    parser.add_argument("--labelled", type=Path, nargs=2)
     parser.add_argument(
-        "--signals", type=jobs.names, default=["adversarial"], help="costly ones, without --own"
+        "--first", type=int, default=100, help="the first chain's seed; lower ones were tried"
     )
+    parser.add_argument("--noisy", type=int, default=0, help="traces that get random-perturbation too")
     args = parser.parse_args()
-    cases, about = own(args) if args.own else others(args)
-    figures = {**analyse(cases), "tcb around errors": tcb_around_errors(cases)} if cases else {"rows": 0}
-    if cases and not args.own:
-        tables = [[jobs.series(case.steps, name) for name in regimes.SIGNALS] for case in cases]
-        figures["tcb regimes"] = regimes.regimes(list(map(np.array, tables)))
-    jobs.finish(args, about | figures)
+    if args.labelled:
+        cases, about = labelled.from_run(*args.labelled)[: args.rows], {}
+    else:
+        args.task = chains.TASK
+        cases, about = from_chains(args)
+    with closing(jobs.Scored(args, args.task)) as scored:
+        for place, case in enumerate(cases):
+            asked = {"row": case.id, "question": case.question, "steps": case.texts}
+            case.steps = scored.steps(signals=[*FREE, "adversarial"], **asked)
+            for name in ["adversarial", "random-perturbation"][: 1 + (place < args.noisy)]:
+                jobs.merge(case.steps, renamed(scored.steps(signals=[name], windowed=True, **asked), name))
+    figures = {**scored.model, **about, "wrong steps": Counter(sorted(case.wrong for case in cases))}
+    figures |= {"all": analyse(cases), "tcb around errors": tcb_around_errors(cases)}
+    for kind in sorted({case.kind for case in cases}):
+        figures[kind] = analyse([case for case in cases if case.kind == kind])
+    if args.noisy:
+        figures["noisy"] = analyse(cases[: args.noisy])
+    jobs.finish(args, figures)
 
 
 if __name__ == "__main__":
