@@ -13,51 +13,51 @@ from matplotlib.figure import Figure
 
 ROOT = Path(__file__).resolve().parents[2]
 BLUE, ORANGE, GREY = "#1f6fb2", "#c8551b", "#6b7280"
+BASELINES = ("random", "position", "longest")
+RANKINGS = ("entropy", "entropy on digits", "committal", "tcb", "adversarial", "adversarial, windowed")
+SHARES = (25, 50, 75, 100)
 
 
 def read(name: str) -> dict[str, Any]:
     return json.loads((ROOT / "benchmarks" / "results" / "signals" / f"{name}.json").read_bytes())
 
 
-def dots(axes: Axes, estimates: dict[str, list[float]], baselines: int) -> None:
-    """The first `baselines` rows use no signal, and are grey."""
-    for row, (value, low, high) in enumerate(estimates.values()):
-        axes.errorbar(
-            value, row, xerr=[[value - low], [high - value]], fmt="o", c=GREY if row < baselines else BLUE
-        )
-    axes.set_yticks(range(len(estimates)), list(estimates))
+def first_wrong_step(axes: Axes, figures: dict[str, Any], title: str) -> None:
+    names = [*BASELINES, *RANKINGS]
+    for row, name in enumerate(names):
+        value, low, high = figures[name]["token top-1"]
+        colour = GREY if name in BASELINES else BLUE
+        axes.errorbar(value, row, xerr=[[value - low], [high - value]], fmt="o", c=colour)
+    axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
+    axes.set_title(f"{title} ({figures['rows']} traces)")
+    axes.set(xlabel="The top token is in the first wrong step", xlim=(0, 0.55))
 
 
-def band(axes: Axes, x: Any, estimates: list[list[float]], colour: str, label: str | None = None) -> None:
-    value, low, high = np.array(estimates).T
-    axes.plot(x, value, "o-", c=colour, label=label, markersize=4)
-    axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+def by_share(axes: Axes, study: dict[str, Any], channel: str | None, colour: str, label: str) -> None:
+    """With no channel, the free signals."""
+    tables = [study[f"{share}%"] for share in SHARES]
+    value, low, high = np.array([own[channel]["alone"] if channel else own["free"] for own in tables]).T
+    axes.plot(SHARES, value, "o-", c=colour, label=label, markersize=4)
+    axes.fill_between(SHARES, low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.set(xlabel="Share of the trace seen (%)", ylabel="AUROC", xticks=SHARES, ylim=(0.4, 0.9))
+    axes.legend(frameon=False, loc="lower left")
 
 
 def main() -> None:
-    steps, answers = read("wrong-step"), read("wrong-answer-svamp")
     figure = Figure((10, 7), layout="constrained")
-    (where, whether), (profile, prefix) = figure.subplots(2, 2, height_ratios=[4, 3])
-    names = ["random", "longest", "position", "entropy", "nll", "tcb", "arithmetic", "adversarial"]
-    names += ["evidence-drop-step", "fitted mix"]
-    dots(where, {name: steps[name]["step top-1"] for name in names}, 3)
-    where.set(title=f"First wrong step ({steps['rows']} traces)", xlabel="Ranked first")
-    cheap = answers["cheap"]
-    names = ["length", "entropy", "nll", "self-certainty", "tcb", "evidence-drop", "arithmetic"]
-    dots(whether, {name: cheap[name] for name in names + [n for n in cheap if n.endswith("logistic")]}, 1)
-    whether.axvline(0.5, c=GREY, linestyle=":")
-    whether.set(title=f"Wrong answer ({cheap['rows']} traces)", xlabel="AUROC")
-    for kind, colour in (("right", BLUE), ("wrong", ORANGE)):
-        band(profile, np.arange(5, 100, 10), answers["profiles"][f"entropy, {kind}"], colour, kind)
-    profile.set(title="Mean profile", xlabel="Place in the trace (%)", ylabel="Entropy")
-    profile.legend(frameon=False)
-    for (name, cuts), colour in zip(answers["prefix"].items(), (ORANGE, BLUE), strict=True):
-        shares = {int(key[:-1]): value for key, value in cuts.items() if key.endswith("%")}
-        band(prefix, list(shares), list(shares.values()), colour, name)
-    prefix.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.05))
-    prefix.axhline(0.5, c=GREY, linestyle=":")
-    prefix.set(title="Wrong answer, from a prefix", xlabel="Share of the trace (%)", ylabel="AUROC")
+    (chains, svamp), (channels, ways) = figure.subplots(2, 2)
+    first_wrong_step(chains, read("wrong-step-chains")["all"], "Chains")
+    first_wrong_step(svamp, read("wrong-step-svamp")["all"], "SVAMP")
+    profiles = read("profiles-svamp")
+    by_share(channels, profiles, "both", BLUE, "profiles of both channels")
+    by_share(channels, profiles, None, GREY, "cheap signals")
+    by_share(channels, profiles, "trace", ORANGE, "trace profile")
+    channels.set_title("A wrong answer, SmolLM2-1.7B")
+    thoughts = read("thoughts")
+    by_share(ways, thoughts["plain"], "trace", ORANGE, "trace profile of a plain attempt")
+    by_share(ways, thoughts["thoughts"], "trace", BLUE, "trace profile of a thought")
+    ways.set_title("A wrong answer, SmolLM3-3B")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.15)

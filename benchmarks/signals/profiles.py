@@ -1,6 +1,6 @@
 """What does the shape of uncertainty along a trace add to its level? AUROC of a wrong answer.
 
-    python benchmarks/signals/profiles.py RUN_FOLDER --rows 800 --out FOLDER
+    python benchmarks/signals/profiles.py RUN_FOLDER --rows 400 --out FOLDER
 
 It takes a run of `greedy`. The model reads those traces that have an answer again, for the answer channel.
 """
@@ -90,7 +90,7 @@ def in_order(folder: Path) -> list[Trajectory]:
 
 
 def main() -> None:
-    parser = jobs.parser(__doc__, rows=800)
+    parser = jobs.parser(__doc__, rows=400)
     parser.add_argument("run", type=Path)
     parser.add_argument("--task", default="math", help="the run's")
     args = parser.parse_args()

@@ -23,7 +23,7 @@ greedy() {
 
 case $job in
 chains)
-  study wrong_step --rows 100
+  study wrong_step --rows 82
   ;;
 svamp)
   greedy
