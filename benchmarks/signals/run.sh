@@ -23,11 +23,11 @@ greedy() {
 
 case $job in
 chains)
-  study wrong_step --rows 82
+  study wrong_step --rows 130
   ;;
 svamp)
   greedy
-  study wrong_step --labelled "$runs/greedy" "$results/signals/svamp-wrong-steps.csv"
+  study wrong_step --labelled "$runs/greedy" "$results/signals/svamp-wrong-steps.csv" --noisy 30
   ;;
 profiles)
   greedy
