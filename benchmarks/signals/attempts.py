@@ -70,5 +70,4 @@ def _series(path: Sequence[Step]) -> Series:
         if name in path[0].signals:
             padded = [np.append(np.zeros(len(step.token_ids) - 1), step.signals[name]) for step in path]
             found[name] = np.concatenate(padded)
-    digits = [any(map(str.isdigit, token)) for step in path for token in step.tokens]
-    return found | {"entropy on digits": found["entropy"] * digits}
+    return found | {"entropy on digits": found["entropy"] * jobs.has_digit(path)}

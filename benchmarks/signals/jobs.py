@@ -103,7 +103,7 @@ class Scored:
         if key not in self.known:
             agent = self._agent()
             scores = agent.score(question, signals=signals, **given)
-            kept = ("id", "parent", "signals", "token_signals", "token_ids", "tokens", "fault")
+            kept = ("id", "parent", "signals", "token_signals", "token_ids", "tokens")
             self.known[key] = {
                 "model": {name: getattr(agent.info, name) for name in ("model", "revision", "dtype")},
                 "steps": [{name: getattr(step, name) for name in kept} for step in scores.steps],
@@ -128,6 +128,11 @@ class Scored:
 
 def series(path: Sequence[Step], name: str) -> list[float]:
     return [value for step in path for value in step.token_signals.get(name, ())]
+
+
+def has_digit(path: Sequence[Step]) -> list[bool]:
+    """For each token."""
+    return [any(map(str.isdigit, token)) for step in path for token in step.tokens]
 
 
 def merge(steps: Sequence[Step], more: Sequence[Step]) -> None:

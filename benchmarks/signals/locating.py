@@ -26,7 +26,7 @@ def hit(risk: np.ndarray, is_wrong: np.ndarray, top: int) -> float:
     return 1 - comb(int((tied & ~is_wrong).sum()), room) / comb(int(tied.sum()), room)
 
 
-def step_hits(cases: Sequence[Case], risks: Sequence[Any], top: int = 1) -> np.ndarray:
+def step_hits(cases: Sequence[Case], risks: Sequence[Any], top: int) -> np.ndarray:
     pairs = zip(cases, map(np.asarray, risks), strict=True)
     return np.array([hit(risk, np.arange(len(risk)) == case.wrong, top) for case, risk in pairs])
 
@@ -73,9 +73,13 @@ def tcb_around_errors(cases: Sequence[Case]) -> dict[str, Any]:
     least = [[min(step.token_signals["tcb"]) for step in case.steps[: case.wrong + 1]] for case in cases]
 
     def gaps(back: int) -> list[float]:
-        asked = [(own[-1 - back], len(own) - 1 - back) for own in least if len(own) > back]
-        usual = [[own[place] for own in least if len(own) > place + 2] for _, place in asked]
-        return [value - np.mean(own) for (value, _), own in zip(asked, usual, strict=True) if own]
+        found = []
+        for case, own in zip(cases, least, strict=True):
+            place = case.wrong - back
+            usual = [other[place] for other in least if 0 <= place < len(other) - 2]
+            if usual:
+                found.append(own[place] - np.mean(usual))
+        return found
 
     return {"step before": mean(gaps(1)), "wrong step": mean(gaps(0))}
 
@@ -86,8 +90,7 @@ def _series(case: Case, name: str) -> np.ndarray:
 
 def _on_digits(cases: Sequence[Case]) -> Hits:
     """A step has the value of its highest token."""
-    digits = [[any(map(str.isdigit, token)) for step in c.steps for token in step.tokens] for c in cases]
-    tokens = [np.where(own, _series(case, "entropy"), -1) for case, own in zip(cases, digits, strict=True)]
+    tokens = [np.where(jobs.has_digit(case.steps), _series(case, "entropy"), -1) for case in cases]
     steps = [
         [own[_owners(case) == step.id].max() for step in case.steps]
         for case, own in zip(cases, tokens, strict=True)

@@ -37,7 +37,8 @@ def analyse(by_remark: dict[str, list[Trajectory]]) -> dict[str, Any]:
     clean, *misled = by_remark.values()
     answers = np.array([[str(t.best_guess) for t in traces] for traces in (clean, *misled)]).T
     flipped = answers[:, 1:] != answers[:, :1]
-    risks = {name: np.array([predictors(t)[name] for t in clean]) for name in predictors(clean[0])}
+    rows = [predictors(t) for t in clean]
+    risks = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     figures: dict[str, Any] = {"rows": len(clean), "flips": int(flipped.sum())}
     for remark, traces in by_remark.items():
         change = risks["tcb, mean"] - [predictors(t)["tcb, mean"] for t in traces]

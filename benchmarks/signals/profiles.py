@@ -60,9 +60,9 @@ def table(traces: Sequence[Series], wrong: np.ndarray) -> dict[str, Any]:
     return figures
 
 
-def opening(attempt: Attempt, count: Callable[[int], int]) -> Series:
-    """`count` says how many of a series' tokens are seen."""
-    return {name: values[: count(len(values))] for name, values in attempt.series.items()}
+def opening(attempt: Attempt, share: float = 1, most: int | None = None) -> Series:
+    """That share of each series, and no more than `most` tokens."""
+    return {name: values[: math.ceil(share * len(values))][:most] for name, values in attempt.series.items()}
 
 
 def study(attempts: Sequence[Attempt]) -> dict[str, Any]:
@@ -76,11 +76,8 @@ def study(attempts: Sequence[Attempt]) -> dict[str, Any]:
         "length": estimate(auroc, lengths, wrong),
     }
     for share in SHARES:
-        seen = [
-            opening(attempt, lambda length, share=share: math.ceil(share * length)) for attempt in attempts
-        ]
-        figures[f"{share:.0%}"] = table(seen, wrong)
-    figures[f"{EARLY} tokens"] = table([opening(attempt, lambda _: EARLY) for attempt in attempts], wrong)
+        figures[f"{share:.0%}"] = table([opening(attempt, share) for attempt in attempts], wrong)
+    figures[f"{EARLY} tokens"] = table([opening(attempt, most=EARLY) for attempt in attempts], wrong)
     return figures
 
 

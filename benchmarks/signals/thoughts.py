@@ -17,10 +17,11 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="where to write the figures, besides printing them")
     args = parser.parse_args()
     traces = [t for folder in args.runs for t in in_order(folder)]
-    thoughts = list(filter(None, map(thought, traces)))
+    pairs = [(first_attempt(t), thought(t)) for t in traces]
+    thoughts = [later for _, later in pairs if later]
     kinds = {
-        "plain": list(filter(None, map(first_attempt, traces))),
-        "plain, where a thought followed": list(filter(None, map(first_attempt, filter(thought, traces)))),
+        "plain": [first for first, _ in pairs if first],
+        "plain, where a thought followed": [first for first, later in pairs if first and later],
         "thoughts": thoughts,
         "long thoughts": [attempt for attempt in thoughts if attempt.length > EARLY],
     }

@@ -19,8 +19,6 @@ import labelled
 from labelled import Case
 from locating import analyse, tcb_around_errors
 
-from demur import Step
-
 FREE = ["entropy", "committal", "nll", "tcb", "evidence-drop", "arithmetic"]
 
 
@@ -37,11 +35,12 @@ def from_chains(args: argparse.Namespace) -> tuple[list[Case], dict[str, Any]]:
     return cases, {"problems": len(problems), "wrong answers": sum(not t.trial.correct for t in traces)}
 
 
-def renamed(steps: list[Step], name: str) -> list[Step]:
-    for step in steps:
-        step.signals = {f"{name}, windowed": step.signals[name]}
-        step.token_signals = {f"{name}, windowed": step.token_signals[name]}
-    return steps
+def add_windowed(scored: jobs.Scored, case: Case, name: str) -> None:
+    """Under a name of its own, so that it stands beside the exact form."""
+    windowed = scored.steps(case.id, case.question, [name], steps=case.texts, windowed=True)
+    for step, other in zip(case.steps, windowed, strict=True):
+        step.signals[f"{name}, windowed"] = other.signals[name]
+        step.token_signals[f"{name}, windowed"] = other.token_signals[name]
 
 
 def main() -> None:
@@ -60,10 +59,10 @@ def main() -> None:
         cases, about = from_chains(args)
     with closing(jobs.Scored(args, args.task)) as scored:
         for place, case in enumerate(cases):
-            asked = {"row": case.id, "question": case.question, "steps": case.texts}
-            case.steps = scored.steps(signals=[*FREE, "adversarial"], **asked)
-            for name in ["adversarial", "random-perturbation"][: 1 + (place < args.noisy)]:
-                jobs.merge(case.steps, renamed(scored.steps(signals=[name], windowed=True, **asked), name))
+            case.steps = scored.steps(case.id, case.question, [*FREE, "adversarial"], steps=case.texts)
+            add_windowed(scored, case, "adversarial")
+            if place < args.noisy:
+                add_windowed(scored, case, "random-perturbation")
     figures = {**scored.model, **about, "wrong steps": Counter(sorted(case.wrong for case in cases))}
     figures |= {"all": analyse(cases), "tcb around errors": tcb_around_errors(cases)}
     for kind in sorted({case.kind for case in cases}):
